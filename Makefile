@@ -1,0 +1,26 @@
+# Every target does its own set-up. All it takes is Python 3.11 or later.
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+
+.PHONY: run setup test lint
+
+run: setup
+	$(BIN)/crewroom serve $(ARGS)
+
+setup: $(READY)
+
+$(READY): pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Crewroom needs Python 3.11 or later. Name one with: make PYTHON=python3.11")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+test: setup
+	$(BIN)/pytest --numprocesses logical --dist worksteal --ignore tests/clients $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports

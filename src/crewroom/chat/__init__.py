@@ -1,0 +1,1 @@
+"""Channels, topics, messages, files, search, and the inbox that they fill."""

@@ -1,0 +1,143 @@
+"""Who may read what: one condition, used inside every query, and the loaders built on it.
+
+What a member may not see looks exactly like what does not exist.
+"""
+
+from typing import Any
+
+from sqlalchemy import Boolean, ColumnElement, and_, exists, or_, select
+
+from crewroom.chat.models import Visibility
+from crewroom.chat.tables import channels, memberships, messages, topics
+from crewroom.kernel.errors import Forbidden, NotFound
+from crewroom.members.tables import members
+from crewroom.operations.context import Context
+from crewroom.operations.shapes import Input, Name, Ref, name_key
+from crewroom.store.schema import Id
+from crewroom.store.statement import Row, Statement, among, param
+
+READER = param("reader", Id)
+
+_inside = memberships.alias("inside")
+JOINED = (
+    exists()
+    .where(_inside.c.channel_id == channels.c.id, _inside.c.member_id == READER)
+    .correlate(channels)
+)
+READABLE: ColumnElement[bool] = or_(
+    channels.c.visibility != Visibility.PRIVATE.value,
+    JOINED,
+    and_(channels.c.overseen, param("reader_is_admin", Boolean)),
+)
+LIVE = messages.c.deleted_at.is_(None)
+
+CHANNELS = select(channels, JOINED.label("joined")).where(READABLE)
+MESSAGES = (
+    select(
+        messages,
+        channels.c.name.label("channel"),
+        topics.c.name.label("topic"),
+        members.c.handle.label("author"),
+        members.c.kind.label("author_kind"),
+    )
+    .join(channels, channels.c.id == messages.c.channel_id)
+    .join(topics, topics.c.id == messages.c.topic_id)
+    .join(members, members.c.id == messages.c.author_id)
+    .where(READABLE)
+)
+
+_CHANNEL_BY_ID = Statement(CHANNELS.where(channels.c.id == param("ref")))
+_CHANNEL_BY_NAME = Statement(CHANNELS.where(channels.c.name == param("ref")))
+_TOPIC = Statement(
+    select(topics).where(topics.c.channel_id == param("channel"), topics.c.key == param("key"))
+)
+_MESSAGE = Statement(MESSAGES.where(messages.c.id == param("id")))
+_MESSAGES = Statement(MESSAGES.where(among(messages.c.id, "ids"), LIVE))
+
+
+class OneChannel(Input):
+    channel: Ref
+
+
+class OneTopic(OneChannel):
+    topic: Name
+
+
+def reader(ctx: Context) -> dict[str, Any]:
+    """The parameters that `READABLE` takes."""
+    return {"reader": ctx.actor.id, "reader_is_admin": ctx.actor.is_admin}
+
+
+def channel_name(typed: str) -> str:
+    return name_key(typed).lstrip("# ").replace(" ", "-")
+
+
+def find_channel(ctx: Context, ref: int | str, **who: Any) -> Row | None:
+    """As the caller sees it, unless another reader is given."""
+    if isinstance(ref, int):
+        return ctx.db.first(_CHANNEL_BY_ID, ref=ref, **(who or reader(ctx)))
+    return ctx.db.first(_CHANNEL_BY_NAME, ref=channel_name(ref), **(who or reader(ctx)))
+
+
+def access_channel(ctx: Context, ref: int | str) -> Row:
+    if channel := find_channel(ctx, ref):
+        return channel
+    raise NotFound(f"You can see no channel {ref!r}. channel.list shows those that you can.")
+
+
+def lock_channel(ctx: Context, ref: int | str) -> Row:
+    """Load a channel to change it or its messages.
+
+    On PostgreSQL the lock orders a channel's messages by id, so none slips under a read position.
+    """
+    channel = access_channel(ctx, ref)
+    return access_channel(ctx, channel.id) if ctx.db.lock("channel", channel.id) else channel
+
+
+def is_outsider(channel: Row) -> bool:
+    """An admin who may read a private channel only to oversee its agents."""
+    return channel.visibility == Visibility.PRIVATE and not channel.joined
+
+
+def manages(ctx: Context, channel: Row) -> bool:
+    if channel.direct or is_outsider(channel):
+        return False
+    return ctx.actor.is_admin or ctx.actor.id == channel.owner_id
+
+
+def require_manager(ctx: Context, channel: Row, to: str) -> None:
+    if channel.direct:
+        raise Forbidden(f"Nobody may {to} in a direct conversation. Create a channel instead.")
+    if not manages(ctx, channel):
+        raise Forbidden(f"Only #{channel.name}'s owner, or an admin in it, may {to}. Ask them.")
+
+
+def find_topic(ctx: Context, channel: Row, name: str) -> Row | None:
+    return ctx.db.first(_TOPIC, channel=channel.id, key=name_key(name))
+
+
+def access_topic(ctx: Context, channel: Row, name: str) -> Row:
+    topic = find_topic(ctx, channel, name)
+    if topic and topic.last_message_id:
+        return topic
+    raise NotFound(f"#{channel.name} has no topic {name!r}. topic.list shows those that it has.")
+
+
+def access_message(ctx: Context, message_id: int, *, deleted: bool = False) -> Row:
+    message = ctx.db.first(_MESSAGE, id=message_id, **reader(ctx))
+    if message and (deleted or message.deleted_at is None):
+        return message
+    raise NotFound(f"You can see no message {message_id}. It may have been deleted or moved.")
+
+
+def lock_message(ctx: Context, message_id: int, *, deleted: bool = False) -> tuple[Row, Row]:
+    """A message to change, with its locked channel."""
+    while True:
+        channel = lock_channel(ctx, access_message(ctx, message_id, deleted=deleted).channel_id)
+        message = access_message(ctx, message_id, deleted=deleted)
+        if message.channel_id == channel.id:  # or else it moved while this waited for the lock
+            return message, channel
+
+
+def readable_messages(ctx: Context, ids: list[int]) -> list[Row]:
+    return ctx.db.all(_MESSAGES, ids=ids, **reader(ctx)) if ids else []

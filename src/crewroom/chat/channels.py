@@ -1,0 +1,215 @@
+"""Creating, listing and changing channels."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field
+from sqlalchemy import BigInteger, cast, func, select
+
+from crewroom.chat.access import (
+    CHANNELS,
+    READER,
+    OneChannel,
+    access_channel,
+    channel_name,
+    find_channel,
+    lock_channel,
+    reader,
+    require_manager,
+)
+from crewroom.chat.models import (
+    GENERAL,
+    Channel,
+    Posting,
+    Rules,
+    Subscription,
+    Visibility,
+)
+from crewroom.chat.roster import CONFIRM_OVERSIGHT, enrol, require_oversight
+from crewroom.chat.tables import channels, memberships, topics
+from crewroom.chat.unread import MUTED, UNREAD, with_position
+from crewroom.kernel import limits
+from crewroom.kernel.errors import Conflict, Forbidden, Invalid
+from crewroom.members.directory import OneMember, access_active_member
+from crewroom.members.tables import members
+from crewroom.operations.actor import Kind, Scope
+from crewroom.operations.context import Context
+from crewroom.operations.registry import operation
+from crewroom.operations.shapes import AnyCase, Id, Input, Line, Name, Page, Paged, Ref
+from crewroom.store.statement import Row, Statement, param
+
+_mine = memberships.alias("mine")
+_SHOWN = CHANNELS.add_columns(
+    select(members.c.handle).where(members.c.id == channels.c.owner_id).label("owner"),
+    func.coalesce(
+        select(_mine.c.subscription)
+        .where(_mine.c.channel_id == channels.c.id, _mine.c.member_id == READER)
+        .scalar_subquery(),
+        Subscription.NONE.value,
+    ).label("subscription"),
+    select(cast(func.coalesce(func.sum(UNREAD), 0), BigInteger))
+    .select_from(with_position(topics))
+    .where(topics.c.channel_id == channels.c.id, ~MUTED)
+    .label("unread"),
+)
+_ONE = Statement(_SHOWN.where(channels.c.id == param("id")))
+_LIST = Statement(
+    _SHOWN.where(channels.c.id > param("after")).order_by(channels.c.id).limit(param("limit"))
+)
+_NAMED = Statement(select(channels.c.id).where(channels.c.name == param("name")))
+
+
+def show_channel(ctx: Context, channel_id: int) -> Channel:
+    return Channel(**ctx.db.all(_ONE, id=channel_id, **reader(ctx))[0]._asdict())
+
+
+def replay_channel(ctx: Context, channel: Channel) -> Channel:
+    access_channel(ctx, channel.id)
+    return channel
+
+
+def _valid_name(typed: str) -> str:
+    # Names enter agents' prompts in wake-ups, so they hold no punctuation to speak of.
+    name = channel_name(typed)
+    if len(name) > limits.NAME_LENGTH or name.isdigit() or not re.fullmatch(r"\w[\w.-]*", name):
+        raise ValueError("a channel's name has letters, digits, '-', '_' or '.', not only digits")
+    return name
+
+
+def _require_free(ctx: Context, name: str) -> None:
+    if ctx.db.first(_NAMED, name=name):
+        raise Conflict(f"The name #{name} is taken. Choose another.")
+
+
+def _insert(ctx: Context, **values: Any) -> int:
+    rules = Rules().model_dump(mode="json")
+    channel_id: int = ctx.db.insert(channels, overseen=False, generation=1, rules=rules, **values)
+    ctx.emit("channel.changed", channel_id=channel_id)
+    return channel_id
+
+
+ChannelName = Annotated[Name, AfterValidator(_valid_name)]
+
+
+class CreateChannel(Input):
+    name: ChannelName
+    visibility: Annotated[Visibility, AnyCase] = Visibility.REALM
+    description: Line = ""
+
+
+class UpdateChannel(OneChannel):
+    name: ChannelName | None = None
+    description: Line | None = None
+    visibility: Annotated[Visibility, AnyCase] | None = None
+    owner: Ref | None = None
+    confirm_oversight: bool = CONFIRM_OVERSIGHT
+
+
+class RuleChanges(Input):
+    text: str | None = Field(None, max_length=limits.RULES_LENGTH)
+    posting: Annotated[Posting, AnyCase] | None = None
+    replies: bool | None = None
+    edits: bool | None = None
+
+
+class Configure(OneChannel):
+    generation: Id
+    rules: RuleChanges
+
+
+@operation("channel.create", Scope.WRITE, replay=replay_channel)
+def create(ctx: Context, request: CreateChannel) -> Channel:
+    """Create a channel, which you own and join."""
+    _require_free(ctx, request.name)
+    channel_id = _insert(
+        ctx, **request.model_dump(mode="json"), direct=False, owner_id=ctx.actor.id
+    )
+    enrol(ctx, channel_id, ctx.actor.id)
+    return show_channel(ctx, channel_id)
+
+
+@operation("direct.open", Scope.WRITE)
+def open_direct(ctx: Context, request: OneMember) -> Channel:
+    """Open your direct conversation with a member. At least one of you is a person."""
+    other = access_active_member(ctx, request.member)
+    if other.id == ctx.actor.id:
+        raise Invalid("A direct conversation takes two. For notes, create a private channel.")
+    if not ctx.actor.is_person and other.kind == Kind.AGENT:
+        raise Forbidden(f"Agents cannot message each other directly. Mention @{other.handle}.")
+    name = "+".join(sorted([ctx.actor.handle, other.handle]))
+    channel_id = ctx.db.scalar(_NAMED, name=name)
+    if channel_id is None:
+        channel_id = _insert(
+            ctx, name=name, description="", visibility=Visibility.PRIVATE.value, direct=True
+        )
+    enrol(ctx, channel_id, ctx.actor.id)
+    enrol(ctx, channel_id, other.id)
+    return show_channel(ctx, channel_id)
+
+
+@operation("channel.get", Scope.READ)
+def get(ctx: Context, request: OneChannel) -> Channel:
+    """Show one channel, with its rules."""
+    return show_channel(ctx, access_channel(ctx, request.channel).id)
+
+
+@operation("channel.list", Scope.READ)
+def list_channels(ctx: Context, request: Paged) -> Page[Channel]:
+    """List the channels and direct conversations that you may read, with unread counts."""
+    rows = ctx.db.all(_LIST, after=request.position(0), limit=request.limit + 1, **reader(ctx))
+    return Page.cut([Channel(**row._asdict()) for row in rows], request.limit)
+
+
+@operation("channel.update", Scope.WRITE, replay=replay_channel)
+def update(ctx: Context, request: UpdateChannel) -> Channel:
+    """Change a channel's name, description, visibility or owner."""
+    channel = lock_channel(ctx, request.channel)
+    require_manager(ctx, channel, "change the channel")
+    name, visibility = request.name or channel.name, request.visibility or channel.visibility
+    if channel.name == GENERAL and (name != GENERAL or visibility == Visibility.PRIVATE):
+        raise Forbidden("#general keeps its name and stays open to all. Create another channel.")
+    if name != channel.name:
+        _require_free(ctx, name)
+    owner_id = channel.owner_id
+    if request.owner is not None:
+        owner_id = _next_owner(ctx, channel, request.owner)
+    if visibility == Visibility.PRIVATE and channel.visibility != visibility:
+        enrol(ctx, channel.id, ctx.actor.id)
+        require_oversight(ctx, channel, request.confirm_oversight)
+        ctx.emit("channel.closed")  # for those who can no longer hear of it
+    description = channel.description if request.description is None else request.description
+    ctx.db.update(
+        channels,
+        channel.id,
+        name=name,
+        description=description,
+        visibility=str(visibility),
+        owner_id=owner_id,
+    )
+    ctx.emit("channel.changed", channel_id=channel.id)
+    return show_channel(ctx, channel.id)
+
+
+def _next_owner(ctx: Context, channel: Row, ref: int | str) -> int:
+    heir = access_active_member(ctx, ref)
+    theirs = find_channel(ctx, channel.id, reader=heir.id, reader_is_admin=False)
+    if not (theirs and theirs.joined):
+        raise Conflict(f"@{heir.handle} is not in #{channel.name}. Add them first.")
+    return int(heir.id)
+
+
+@operation("channel.configure", Scope.WRITE, replay=replay_channel)
+def configure(ctx: Context, request: Configure) -> Channel:
+    """Change a channel's rules. Only the switches are enforced, never the text."""
+    channel = lock_channel(ctx, request.channel)
+    require_manager(ctx, channel, "set rules")
+    if request.generation != channel.generation:
+        raise Conflict(
+            f"The rules are at generation {channel.generation}. Read them with channel.get, "
+            "then try again.",
+            code="stale",
+        )
+    rules = channel.rules | request.rules.model_dump(mode="json", exclude_none=True)
+    ctx.db.update(channels, channel.id, rules=rules, generation=channel.generation + 1)
+    ctx.emit("channel.changed", channel_id=channel.id)
+    return show_channel(ctx, channel.id)

@@ -1,0 +1,69 @@
+"""A message's text, made ready before the write transaction: rendered, with its mentions found."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from crewroom.chat.markdown import Document, gist_of
+from crewroom.chat.terms import terms_of
+from crewroom.kernel import limits
+from crewroom.kernel.errors import Invalid
+from crewroom.members.directory import find_members
+from crewroom.members.models import MemberState
+from crewroom.operations.context import Context
+from crewroom.store.statement import Row
+
+
+def _plain_line_ends(text: Any) -> Any:
+    if not isinstance(text, str):
+        return text
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if len(text) > limits.MESSAGE_LENGTH:
+        raise ValueError(
+            f"a message has at most {limits.MESSAGE_LENGTH:,} characters; send more as a file"
+        )
+    return text
+
+
+MessageText = Annotated[
+    str,
+    Field(max_length=limits.MESSAGE_LENGTH, description="Markdown."),
+    BeforeValidator(_plain_line_ends),
+]
+
+
+@dataclass(frozen=True)
+class Draft:
+    text: str
+    html: str
+    gist: str
+    terms: str
+    mentioned: list[Row]
+    unknown: list[str]
+
+    def columns(self) -> dict[str, Any]:
+        mentions = [member.handle for member in self.mentioned]
+        return {"text": self.text, "html": self.html, "gist": self.gist, "mentions": mentions}
+
+
+def draft(ctx: Context, text: str) -> Draft:
+    document = Document(text)
+    if len(document.handles) > limits.MENTIONS:
+        raise Invalid(
+            f"A message mentions at most {limits.MENTIONS} handles. Put code in backticks."
+        )
+    found = {member.handle: member for member in find_members(ctx, document.handles)}
+    active = {
+        handle: found[handle]
+        for handle in document.handles
+        if handle in found and found[handle].state == MemberState.ACTIVE
+    }
+    return Draft(
+        text=text,
+        html=document.html(active),
+        gist=gist_of(text),
+        terms=" ".join(terms_of(text)),
+        mentioned=list(active.values()),
+        unknown=[handle for handle in document.handles if handle not in active],
+    )

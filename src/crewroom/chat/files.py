@@ -1,0 +1,112 @@
+"""Files. One belongs to its uploader until it is attached, and from then on to its message."""
+
+import base64
+import hashlib
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+from sqlalchemy import exists, select
+
+from crewroom.chat.access import readable_messages
+from crewroom.chat.models import File, FileContent
+from crewroom.chat.tables import blobs, files
+from crewroom.kernel import limits
+from crewroom.kernel.errors import Conflict, Invalid, NotFound, TooLarge
+from crewroom.operations.actor import Scope
+from crewroom.operations.context import Context
+from crewroom.operations.registry import operation
+from crewroom.operations.shapes import Id, Input, Tidy
+from crewroom.store.statement import Row, Statement, among, param
+
+_GET = Statement(select(files).where(files.c.id == param("id")))
+_CONTENT = Statement(select(blobs.c.content).where(blobs.c.digest == param("digest")))
+_KEEP = Statement(lambda dialect: dialect.insert(blobs).on_conflict_do_nothing())
+_ATTACH = Statement(files.update().where(among(files.c.id, "ids"), files.c.message_id.is_(None)))
+_PURGE_FILES = Statement(
+    files.delete().where(files.c.message_id.is_(None), files.c.created_at <= param("before"))
+)
+_PURGE_BLOBS = Statement(blobs.delete().where(~exists().where(files.c.digest == blobs.c.digest)))
+
+
+def access_file(ctx: Context, file_id: int) -> Row:
+    file = ctx.db.first(_GET, id=file_id)
+    if file and (
+        readable_messages(ctx, [file.message_id])
+        if file.message_id
+        else file.uploader_id == ctx.actor.id
+    ):
+        return file
+    raise NotFound(f"You can see no file {file_id}. Its message may have been deleted or moved.")
+
+
+def unattached(ctx: Context, file_ids: list[int]) -> list[File]:
+    return [File(**access_file(ctx, file_id)._asdict()) for file_id in dict.fromkeys(file_ids)]
+
+
+def attach(ctx: Context, chosen: list[File], message_id: int) -> None:
+    ids = [file.id for file in chosen]
+    if ids and ctx.db.run(_ATTACH, ids=ids, message_id=message_id) != len(ids):
+        raise Conflict("A file belongs to one message. Quote that message, or upload it again.")
+
+
+def purge_files(ctx: Context) -> None:
+    ctx.db.lock("blobs")
+    ctx.db.run(_PURGE_FILES, before=ctx.ago(limits.UNDO))
+    ctx.db.run(_PURGE_BLOBS)
+
+
+def _base_name(name: str) -> str:
+    """So that whoever saves it under this name stays in their folder."""
+    base = name.replace("\\", "/").rpartition("/")[2].strip()
+    if not base.strip("."):
+        raise ValueError("give the file's name, such as notes.txt")
+    return base
+
+
+class Upload(Input):
+    name: Annotated[str, Field(max_length=255), Tidy, AfterValidator(_base_name)]
+    content: str = Field(description="In base64.")
+
+
+class OneFile(Input):
+    file: Id
+
+
+def _decode(ctx: Context, request: Upload) -> tuple[str, bytes]:
+    try:
+        content = base64.b64decode("".join(request.content.split()), validate=True)
+    except ValueError:
+        raise Invalid("content is not base64. Encode the file's bytes first.") from None
+    if len(content) > limits.UPLOAD_SIZE:
+        raise TooLarge(f"A file has at most {limits.UPLOAD_SIZE // limits.MIB} MiB. Send a link.")
+    return hashlib.sha256(content).hexdigest(), content
+
+
+@operation(
+    "file.upload",
+    Scope.WRITE,
+    prepare=_decode,
+    body_size=limits.UPLOAD_SIZE * 4 // 3 + limits.BODY_SIZE,
+)
+def upload(ctx: Context, request: Upload, blob: tuple[str, bytes]) -> File:
+    """Upload a file, to attach with message.post within 24 hours."""
+    digest, content = blob
+    ctx.db.lock("blobs")  # or the purge could take a blob that this file is about to share
+    ctx.db.run(_KEEP, digest=digest, content=content)
+    file_id = ctx.db.insert(
+        files,
+        digest=digest,
+        name=request.name,
+        size=len(content),
+        uploader_id=ctx.actor.id,
+        created_at=ctx.now,
+    )
+    return File(id=file_id, name=request.name, size=len(content))
+
+
+@operation("file.get", Scope.READ)
+def get(ctx: Context, request: OneFile) -> FileContent:
+    """Download a file."""
+    file = access_file(ctx, request.file)
+    content = base64.b64encode(ctx.db.scalar(_CONTENT, digest=file.digest)).decode()
+    return FileContent(**file._asdict(), content=content)

@@ -1,0 +1,23 @@
+"""The one gate that a message passes on any way into a channel."""
+
+from crewroom.chat.access import is_outsider, manages
+from crewroom.chat.models import Posting
+from crewroom.kernel.errors import Forbidden
+from crewroom.operations.context import Context
+from crewroom.store.statement import Row
+
+
+def require_insider(channel: Row) -> None:
+    if is_outsider(channel):
+        raise Forbidden(f"You may only read #{channel.name}. Ask its owner to add you.")
+
+
+def admit(ctx: Context, channel: Row, *, reply: bool = False) -> None:
+    require_insider(channel)
+    posting = channel.rules["posting"]
+    if posting == Posting.MEMBERS and not channel.joined:
+        raise Forbidden(f"Only members of #{channel.name} may post there. Join it first.")
+    if posting == Posting.ADMINS and not manages(ctx, channel):
+        raise Forbidden(f"Only its owner and admins may post in #{channel.name}. Post elsewhere.")
+    if reply and not channel.rules["replies"]:
+        raise Forbidden(f"#{channel.name} takes no replies. Post without reply_to.")

@@ -1,0 +1,99 @@
+"""Markdown to inert HTML, and the mentions in it."""
+
+import re
+from collections.abc import Container, Iterator, Sequence
+from typing import Any
+
+import nh3
+from markdown_it import MarkdownIt
+from markdown_it.common.utils import escapeHtml
+from markdown_it.rules_core import StateCore
+from markdown_it.token import Token
+
+from crewroom.kernel import limits
+from crewroom.operations.shapes import one_line
+
+# A letter or digit, except in scripts that are written without spaces.
+_WORD = r"[^\W\u0e00-\u0eff\u2e80-\uffff]"
+# Not inside an address (ada@example.org, example.org/@ada) or a longer name (@ada-l, @types/node).
+_MENTION = re.compile(
+    rf"(?<!{_WORD})(?<![@=+])(?P<slash>(?<=/))?"
+    rf"@(?P<handle>[A-Za-z][A-Za-z0-9_]{{0,{limits.HANDLE_LENGTH - 1}}})"
+    rf"(?!{_WORD}|@|[./-]{_WORD})"
+)
+
+
+def _split(text: str) -> Iterator[Token]:
+    done = 0
+    for found in _MENTION.finditer(text):
+        if found["slash"] is not None and not (done and found.start() == done + 1):  # @ada/@bo
+            continue
+        yield Token("text", "", 0, content=text[done : found.start()])
+        yield Token("mention", "", 0, content=found[0], info=found["handle"].lower())
+        done = found.end()
+    yield Token("text", "", 0, content=text[done:])
+
+
+def _mark_mentions(state: StateCore) -> None:
+    quoted = 0
+    for block in state.tokens:
+        quoted += block.nesting if block.tag == "blockquote" else 0
+        if quoted or not block.children or "@" not in block.content:
+            continue
+        marked: list[Token] = []
+        linked = 0
+        for token in block.children:
+            linked += token.nesting if token.tag == "a" else 0
+            marked += _split(token.content) if token.type == "text" and not linked else [token]
+        block.children = marked
+        state.env["handles"] += [token.info for token in marked if token.type == "mention"]
+
+
+def _render_mention(_: Any, tokens: Sequence[Token], at: int, __: Any, env: Any) -> str:
+    token = tokens[at]
+    if token.info not in env["known"]:
+        return token.content
+    return f'<span class="mention" data-handle="{token.info}">{token.content}</span>'
+
+
+def _render_image(_: Any, tokens: Sequence[Token], at: int, *__: Any) -> str:
+    """As a link: loading it would tell a stranger's server who reads here."""
+    address = escapeHtml(str(tokens[at].attrs["src"]))
+    return f'<a href="{address}">{escapeHtml(tokens[at].content) or address}</a>'
+
+
+# Reference links are off: one long definition, used often, would multiply a message's size.
+_parser = MarkdownIt("gfm-like", {"html": False, "breaks": True}).disable("reference")
+_parser.linkify.set({"fuzzy_link": False})  # type: ignore[union-attr]  # setup.py is no address
+_parser.core.ruler.before("text_join", "mentions", _mark_mentions)  # so \@ada stays text
+_parser.add_render_rule("mention", _render_mention)
+_parser.add_render_rule("image", _render_image)
+
+_cleaner = nh3.Cleaner(
+    attributes={
+        "a": {"href", "title"},
+        "code": {"class"},
+        "ol": {"start"},
+        "span": {"data-handle"},
+    },
+    allowed_classes={"span": {"mention"}},
+    set_tag_attribute_values={"a": {"target": "_blank"}},
+    url_schemes={"http", "https", "mailto"},
+)
+
+
+class Document:
+    def __init__(self, text: str) -> None:
+        env: dict[str, list[str]] = {"handles": []}
+        self._tokens = _parser.parse(text, env)
+        self.handles = list(dict.fromkeys(env["handles"]))
+
+    def html(self, known: Container[str]) -> str:
+        return _cleaner.clean(
+            _parser.renderer.render(self._tokens, _parser.options, {"known": known})
+        )
+
+
+def gist_of(text: str) -> str:
+    line = one_line(text.lstrip()[: 8 * limits.GIST_LENGTH])
+    return line if len(line) <= limits.GIST_LENGTH else line[: limits.GIST_LENGTH - 1] + "…"

@@ -1,0 +1,114 @@
+"""Joining, leaving and subscribing to channels."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from crewroom.chat.access import OneChannel, access_channel, lock_channel, require_manager
+from crewroom.chat.channels import replay_channel, show_channel
+from crewroom.chat.gate import require_insider
+from crewroom.chat.models import Channel, Subscription, Visibility
+from crewroom.chat.roster import CONFIRM_OVERSIGHT, drop, enrol, require_oversight
+from crewroom.chat.tables import memberships
+from crewroom.kernel.errors import Forbidden
+from crewroom.members.directory import MEMBERS, access_active_member, access_member, show_member
+from crewroom.members.models import Member
+from crewroom.members.tables import members
+from crewroom.operations.actor import Kind, Scope
+from crewroom.operations.context import Context
+from crewroom.operations.registry import operation
+from crewroom.operations.shapes import AnyCase, Done, Page, Paged, Ref
+from crewroom.store.statement import Statement, param
+
+_m = memberships.c
+_SUBSCRIBE = Statement(
+    memberships.update().where(_m.channel_id == param("channel"), _m.member_id == param("member"))
+)
+_MEMBERS = Statement(
+    MEMBERS.join(memberships, _m.member_id == members.c.id)
+    .where(_m.channel_id == param("channel"), members.c.id > param("after"))
+    .order_by(members.c.id)
+    .limit(param("limit"))
+)
+
+
+class ChannelMember(OneChannel):
+    member: Ref
+
+
+class AddMember(ChannelMember):
+    confirm_oversight: bool = CONFIRM_OVERSIGHT
+
+
+class Subscribe(OneChannel):
+    to: Annotated[Subscription, AnyCase] = Field(
+        Subscription.ALL,
+        description="Every message, each new topic, or only what is meant for you.",
+    )
+
+
+class ChannelMembers(OneChannel, Paged):
+    pass
+
+
+@operation("channel.join", Scope.WRITE, replay=replay_channel)
+def join(ctx: Context, request: OneChannel) -> Channel:
+    """Join a channel. Its new messages then count as unread."""
+    channel = lock_channel(ctx, request.channel)
+    require_insider(channel)
+    enrol(ctx, channel.id, ctx.actor.id)
+    return show_channel(ctx, channel.id)
+
+
+@operation("channel.subscribe", Scope.WRITE, replay=replay_channel)
+def subscribe(ctx: Context, request: Subscribe) -> Channel:
+    """Join a channel, and choose which of its messages leave a notice in your inbox."""
+    channel = join(ctx, request)
+    ctx.db.run(_SUBSCRIBE, channel=channel.id, member=ctx.actor.id, subscription=request.to.value)
+    ctx.emit("channel.changed", channel_id=channel.id, only=ctx.actor.id)
+    return channel.model_copy(update={"subscription": request.to})
+
+
+@operation("channel.leave", Scope.WRITE)
+def leave(ctx: Context, request: OneChannel) -> Done:
+    """Leave a channel, and stop following its topics."""
+    channel = lock_channel(ctx, request.channel)
+    if channel.direct:
+        raise Forbidden(
+            "A direct conversation always has its two members. Leave it unread instead."
+        )
+    drop(ctx, channel.id, ctx.actor.id)
+    return Done()
+
+
+@operation("channel.add", Scope.WRITE, replay=replay_channel)
+def add(ctx: Context, request: AddMember) -> Channel:
+    """Add a member to a channel. In a private one, its owner does that."""
+    channel = lock_channel(ctx, request.channel)
+    private = channel.visibility == Visibility.PRIVATE
+    if private:
+        require_manager(ctx, channel, "add members")
+    member = access_active_member(ctx, request.member)
+    enrol(ctx, channel.id, member.id)
+    if private and member.kind == Kind.AGENT:
+        require_oversight(ctx, channel, request.confirm_oversight)
+    return show_channel(ctx, channel.id)
+
+
+@operation("channel.remove", Scope.WRITE)
+def remove(ctx: Context, request: ChannelMember) -> Done:
+    """Remove a member from a channel that you own."""
+    channel = lock_channel(ctx, request.channel)
+    require_manager(ctx, channel, "remove members")
+    drop(ctx, channel.id, access_member(ctx, request.member).id)
+    return Done()
+
+
+@operation("channel.members", Scope.READ)
+def list_members(ctx: Context, request: ChannelMembers) -> Page[Member]:
+    """List who has joined a channel."""
+    channel = access_channel(ctx, request.channel)
+    rows = ctx.db.all(
+        _MEMBERS, channel=channel.id, after=request.position(0), limit=request.limit + 1
+    )
+    return Page.cut([show_member(ctx, row) for row in rows], request.limit)

@@ -1,0 +1,161 @@
+"""What chat operations answer with."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from pydantic import Field
+
+from crewroom.operations.actor import Kind
+from crewroom.operations.shapes import Output
+
+GENERAL = "general"
+DEFAULT_TOPIC = "chat"
+
+
+class Visibility(StrEnum):
+    PRIVATE = "private"
+    REALM = "realm"
+    PUBLIC = "public"
+
+
+class Subscription(StrEnum):
+    """Which of a channel's messages leave a notice, beyond those meant for the member."""
+
+    NONE = "none"
+    TOPICS = "topics"
+    ALL = "all"
+
+
+class Following(StrEnum):
+    DEFAULT = "default"
+    FOLLOW = "follow"
+    MUTE = "mute"
+
+
+class Posting(StrEnum):
+    OPEN = "open"
+    MEMBERS = "members"
+    ADMINS = "admins"
+
+
+class Rules(Output):
+    text: str = ""
+    posting: Posting = Posting.OPEN
+    replies: bool = True
+    edits: bool = True
+
+
+class Channel(Output):
+    id: int
+    name: str
+    description: str
+    visibility: Visibility
+    direct: bool = Field(description="A conversation of two, named handle+handle.")
+    overseen: bool = Field(
+        description="Private, but admins may read it: two agents have been in it."
+    )
+    owner: str | None
+    generation: int
+    rules: Rules
+    joined: bool
+    subscription: Subscription
+    unread: int
+
+
+class Topic(Output):
+    id: int
+    name: str
+    channel: str
+    channel_id: int
+    resolved: bool
+    paused: bool = Field(description="Agents do not wake each other here until a person posts.")
+    following: Following
+    last_message: int
+    read_to: int = Field(description="Others' messages after this id are unread.")
+    unread: int
+
+
+class File(Output):
+    id: int
+    name: str
+    size: int
+
+
+class FileContent(File):
+    content: str = Field(description="In base64.")
+
+
+class Reaction(Output):
+    emoji: str
+    members: list[str]
+
+
+class Excerpt(Output):
+    """A message that another refers to. Only a quote or a repost carries its whole text."""
+
+    id: int
+    author: str
+    channel: str
+    topic: str
+    gist: str
+    text: str | None
+    html: str | None
+    files: list[File]
+
+
+class Message(Output):
+    id: int
+    channel: str
+    channel_id: int
+    topic: str
+    topic_id: int
+    author: str
+    author_kind: Kind
+    text: str
+    html: str
+    mentions: list[str]
+    files: list[File]
+    reactions: list[Reaction]
+    reply_to: int | None
+    quote: int | None
+    repost_of: int | None
+    excerpts: list[Excerpt] = Field(description="Those of the three above that you may read.")
+    created_at: datetime
+    edited_at: datetime | None
+
+
+class Posted(Message):
+    unknown_mentions: list[str] = Field(description="Handles that no active member has.")
+
+
+class Reason(StrEnum):
+    MENTION = "mention"
+    DIRECT = "direct"
+    REPLY = "reply"
+    REACTION = "reaction"
+    FOLLOW = "follow"
+    PAUSED = "paused"
+
+
+class Notice(Output):
+    id: int
+    reason: Reason
+    sender: str
+    channel: str
+    channel_id: int
+    topic: str
+    topic_id: int
+    message: int = Field(description="The latest message that it stands for.")
+    first_message: int
+    count: int
+    gist: str
+    held: bool = Field(description="It woke nobody, since waking is paused in its topic.")
+    created_at: datetime
+
+
+class Wake(Output):
+    text: str | None = Field(description="What to tell the agent; empty if nothing is due.")
+
+
+class WakeReasons(Output):
+    reasons: list[Reason]

@@ -1,0 +1,85 @@
+"""A member's standing in a topic: how far they have read, and whether they follow it."""
+
+from types import ModuleType
+from typing import Any
+
+from pydantic import Field
+from sqlalchemy import Text
+
+from crewroom.chat.access import OneChannel, access_channel, access_topic, readable_messages
+from crewroom.chat.models import Following
+from crewroom.chat.notices import clear_read, clear_topics
+from crewroom.chat.tables import positions, topics
+from crewroom.operations.actor import Scope
+from crewroom.operations.context import Context
+from crewroom.operations.registry import operation
+from crewroom.operations.shapes import Done, Ids, Input, OptionalName
+from crewroom.store.schema import Id
+from crewroom.store.statement import Statement, param
+
+_p = positions.c
+
+
+def _upsert(dialect: ModuleType, read_id: Any, following: Any, **change: Any) -> Any:
+    return (
+        dialect.insert(positions)
+        .values(topic_id=param("topic", Id), member_id=param("member", Id))
+        .values(read_id=read_id, following=following)
+        .inline()
+        .on_conflict_do_update(index_elements=[_p.topic_id, _p.member_id], **change)
+    )
+
+
+_to, _how = param("to", Id), param("how", Text)
+_FOLLOW = Statement(
+    lambda dialect: _upsert(dialect, 0, _how, set_={"following": _how}, where=_p.following != _how)
+)
+_ADVANCE = Statement(
+    lambda dialect: _upsert(
+        dialect, _to, Following.DEFAULT.value, set_={"read_id": _to}, where=_p.read_id < _to
+    )
+)
+_TOPICS = Statement(topics.select().where(topics.c.channel_id == param("channel")))
+
+
+def set_following(ctx: Context, topic_id: int, how: Following) -> None:
+    ctx.db.run(_FOLLOW, topic=topic_id, member=ctx.actor.id, how=how.value)
+
+
+def _advance(ctx: Context, channel_id: int, topic_id: int, message_id: int) -> None:
+    if ctx.db.run(_ADVANCE, topic=topic_id, member=ctx.actor.id, to=message_id):
+        ctx.emit("topic.changed", channel_id=channel_id, only=ctx.actor.id, topic=topic_id)
+
+
+class ReadMessages(Input):
+    messages: Ids = Field(description="The ids of the messages that you have seen.")
+
+
+class ReadAll(OneChannel):
+    topic: OptionalName = None
+
+
+@operation("message.mark_read", Scope.WRITE)
+def mark_read(ctx: Context, request: ReadMessages) -> Done:
+    """Clear these messages' notices, and move your position in their topics up to them."""
+    seen = sorted(readable_messages(ctx, request.messages), key=lambda message: message.id)
+    for last in {message.topic_id: message for message in seen}.values():
+        _advance(ctx, last.channel_id, last.topic_id, last.id)
+    clear_read(ctx, [message.id for message in seen])
+    return Done()
+
+
+@operation("channel.mark_read", Scope.WRITE)
+def mark_all_read(ctx: Context, request: ReadAll) -> Done:
+    """Mark all of a channel, or of one topic, as read, and clear its notices."""
+    channel = access_channel(ctx, request.channel)
+    if request.topic:
+        chosen = [access_topic(ctx, channel, request.topic)]
+    else:
+        chosen = ctx.db.all(_TOPICS, channel=channel.id)
+    for topic in chosen:
+        _advance(ctx, channel.id, topic.id, topic.last_message_id)
+    clear_topics(
+        ctx, [topic.id for topic in chosen], max([0, *(t.last_message_id for t in chosen)])
+    )
+    return Done()

@@ -1,0 +1,108 @@
+"""Putting members into channels and taking them out, and the oversight that two agents bring."""
+
+from pydantic import Field
+from sqlalchemy import func, select, union
+
+from crewroom.chat.models import GENERAL, Following, Subscription
+from crewroom.chat.tables import channels, memberships, messages, notices, positions, topics
+from crewroom.kernel.errors import Conflict, Forbidden
+from crewroom.members.signals import Arrived, Retired
+from crewroom.members.tables import members
+from crewroom.operations.actor import Kind
+from crewroom.operations.context import Context
+from crewroom.store.schema import Id
+from crewroom.store.statement import Row, Statement, param
+
+CONFIRM_OVERSIGHT = Field(
+    False, description="The owner agrees that admins may read it, as two agents are in it."
+)
+
+_m = memberships.c
+_in_channel, _is_member = _m.channel_id == param("channel"), _m.member_id == param("member")
+_ENROL = Statement(
+    lambda dialect: (
+        dialect.insert(memberships)
+        .values(
+            channel_id=param("channel", Id),
+            member_id=param("member", Id),
+            subscription=Subscription.NONE.value,
+            since_id=select(func.coalesce(func.max(messages.c.id), 0))
+            .where(messages.c.channel_id == param("channel", Id))
+            .scalar_subquery(),
+        )
+        .inline()
+        .on_conflict_do_nothing()
+    )
+)
+_DROP = Statement(memberships.delete().where(_in_channel, _is_member))
+_UNFOLLOW = Statement(
+    positions.update()
+    .where(positions.c.member_id == param("member"))
+    .where(
+        positions.c.topic_id.in_(select(topics.c.id).where(topics.c.channel_id == param("channel")))
+    )
+    .values(following=Following.DEFAULT.value)
+)
+_HAND_ON = Statement(
+    channels.update()
+    .where(channels.c.id == param("channel"), channels.c.owner_id == param("member"))
+    .values(
+        owner_id=select(_m.member_id)
+        .join(members, members.c.id == _m.member_id)
+        .where(_in_channel)
+        .order_by(members.c.state, members.c.kind.desc(), _m.since_id)  # active, then people, first
+        .limit(1)
+        .scalar_subquery()
+    )
+)
+# Authors count too, or two agents could talk unseen by taking turns in the channel.
+_ever_in = union(
+    select(_m.member_id).where(_in_channel),
+    select(messages.c.author_id).where(messages.c.channel_id == param("channel")),
+)
+_AGENTS = Statement(
+    select(func.count()).where(members.c.id.in_(_ever_in), members.c.kind == Kind.AGENT.value)
+)
+_GENERAL = Statement(select(channels.c.id).where(channels.c.name == GENERAL))
+_JOINED = Statement(select(_m.channel_id).join(channels).where(_is_member, ~channels.c.direct))
+_FORGET = [
+    Statement(table.delete().where(table.c.member_id == param("member")))
+    for table in (notices, positions)
+]
+
+
+def enrol(ctx: Context, channel_id: int, member_id: int) -> None:
+    if ctx.db.run(_ENROL, channel=channel_id, member=member_id):
+        ctx.emit("channel.changed", channel_id=channel_id)
+        ctx.ring(member_id)  # a mention may have been waiting here
+
+
+def drop(ctx: Context, channel_id: int, member_id: int) -> None:
+    ctx.db.run(_UNFOLLOW, channel=channel_id, member=member_id)
+    if ctx.db.run(_DROP, channel=channel_id, member=member_id):
+        ctx.db.run(_HAND_ON, channel=channel_id, member=member_id)
+        ctx.emit("channel.changed", channel_id=channel_id)
+        ctx.emit("channel.closed", only=member_id)
+
+
+def require_oversight(ctx: Context, channel: Row, confirmed: bool) -> None:
+    """Call after a change that may have put a second agent into a private channel."""
+    if channel.overseen or ctx.db.scalar(_AGENTS, channel=channel.id) < 2:
+        return
+    cause = f"With two agents in #{channel.name}, admins may read all of it"
+    if channel.owner_id not in (ctx.actor.id, None):
+        raise Forbidden(f"{cause}, which its owner must confirm. Ask them to do this.")
+    if not confirmed:
+        raise Conflict(f"{cause}. To agree, repeat with confirm_oversight.", code="needs_oversight")
+    ctx.db.update(channels, channel.id, overseen=True)
+
+
+def welcome(ctx: Context, signal: Arrived) -> None:
+    enrol(ctx, ctx.db.scalar(_GENERAL), signal.member_id)
+
+
+def see_off(ctx: Context, signal: Retired) -> None:
+    for channel_id in ctx.db.column(_JOINED, member=signal.member_id):
+        drop(ctx, channel_id, signal.member_id)
+    for forget in _FORGET:
+        ctx.db.run(forget, member=signal.member_id)

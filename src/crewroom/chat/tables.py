@@ -1,0 +1,153 @@
+"""The tables of channels, topics, messages, files and notices."""
+
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    Index,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+    UniqueConstraint,
+    text,
+)
+
+from crewroom.store.schema import Id, Moment, metadata, refers, required, serial
+
+channels = Table(
+    "channels",
+    metadata,
+    serial(),
+    required("name", Text, unique=True),
+    required("description", Text),
+    required("visibility", Text),
+    required("direct", Boolean),
+    required("overseen", Boolean),
+    refers("owner_id", "members", nullable=True),
+    required("generation", Integer),
+    required("rules", JSON),
+)
+
+memberships = Table(
+    "memberships",
+    metadata,
+    refers("channel_id", "channels", primary_key=True),
+    refers("member_id", "members", primary_key=True, index=True),
+    required("subscription", Text),
+    required("since_id", Id),  # messages up to this one came before the member, and are not unread
+)
+
+topics = Table(
+    "topics",
+    metadata,
+    serial(),
+    refers("channel_id", "channels"),
+    required("name", Text),
+    required("key", Text),
+    required("resolved", Boolean),
+    required("last_message_id", Id),  # 0 while it has none, which hides the topic
+    required("agent_wakes", Integer),  # by agents of agents, since a person last posted
+    UniqueConstraint("channel_id", "key"),
+)
+
+positions = Table(
+    "positions",
+    metadata,
+    refers("topic_id", "topics", primary_key=True),
+    refers("member_id", "members", primary_key=True),
+    required("read_id", Id),
+    required("following", Text),
+)
+
+messages = Table(
+    "messages",
+    metadata,
+    serial(),
+    refers("channel_id", "channels"),
+    refers("topic_id", "topics"),
+    refers("author_id", "members"),
+    required("text", Text),
+    required("html", Text),
+    required("gist", Text),
+    required("mentions", JSON),
+    required("files", JSON),
+    # No foreign keys: what these point at may be purged.
+    Column("reply_to", Id),
+    Column("quote", Id),
+    Column("repost_of", Id),
+    required("created_at", Moment),
+    Column("edited_at", Moment),
+    Column("deleted_at", Moment),
+    refers("deleter_id", "members", nullable=True),
+    Index("messages_by_channel", "channel_id", "id"),
+    Index("messages_by_topic", "topic_id", "id"),
+    Index(
+        "messages_deleted",
+        "deleted_at",
+        sqlite_where=text("deleted_at IS NOT NULL"),
+        postgresql_where=text("deleted_at IS NOT NULL"),
+    ),
+    sqlite_autoincrement=True,  # an id is never given twice
+)
+
+reactions = Table(
+    "reactions",
+    metadata,
+    refers("message_id", "messages", primary_key=True),
+    refers("member_id", "members", primary_key=True),
+    Column("emoji", Text, primary_key=True),
+    required("created_at", Moment),
+)
+
+blobs = Table(
+    "blobs",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    required("content", LargeBinary),
+)
+
+files = Table(
+    "files",
+    metadata,
+    serial(),
+    required("digest", Text, index=True),
+    required("name", Text),
+    required("size", Integer),
+    refers("uploader_id", "members"),
+    refers("message_id", "messages", nullable=True, index=True),
+    required("created_at", Moment),
+    sqlite_autoincrement=True,
+)
+
+IS_FOLLOW = text("reason = 'follow'")
+
+# A notice meant for its member has a row per message, and the inbox folds those as it lists them.
+# Follows could grow without end, so they fold here, into one row per topic.
+notices = Table(
+    "notices",
+    metadata,
+    serial(),
+    refers("member_id", "members"),
+    required("reason", Text),
+    refers("sender_id", "members"),
+    refers("topic_id", "topics"),
+    refers("message_id", "messages", index=True),
+    required("first_message_id", Id),
+    required("times", Integer),
+    required("wakes", Boolean),
+    required("held", Boolean),  # waking is paused in its topic
+    required("woken", Integer),
+    Column("woken_at", Moment),
+    required("created_at", Moment),
+    Index("notices_by_member", "member_id", "topic_id"),
+    Index(
+        "notices_folded",
+        "topic_id",
+        "member_id",
+        unique=True,
+        sqlite_where=IS_FOLLOW,
+        postgresql_where=IS_FOLLOW,
+    ),
+    sqlite_autoincrement=True,
+)

@@ -1,0 +1,199 @@
+"""Topics: listing, following, renaming, moving and resolving them."""
+
+from typing import Annotated
+
+from pydantic import Field
+from sqlalchemy import func, select
+
+from crewroom.chat.access import (
+    LIVE,
+    READABLE,
+    OneTopic,
+    access_channel,
+    access_topic,
+    find_topic,
+    lock_channel,
+    manages,
+    reader,
+)
+from crewroom.chat.gate import admit
+from crewroom.chat.models import Following, Topic
+from crewroom.chat.positions import set_following
+from crewroom.chat.tables import channels, messages, topics
+from crewroom.chat.unread import FOLLOWING, READ_TO, UNREAD, with_position
+from crewroom.kernel import limits
+from crewroom.kernel.errors import Conflict, Forbidden
+from crewroom.operations.actor import Scope
+from crewroom.operations.context import Context
+from crewroom.operations.registry import operation
+from crewroom.operations.shapes import LAST_ID, AnyCase, Name, Page, Paged, Ref, name_key
+from crewroom.store.statement import Row, Statement, param
+
+_t = topics.c
+_SHOWN = (
+    select(
+        _t.id,
+        _t.name,
+        _t.channel_id,
+        _t.resolved,
+        channels.c.name.label("channel"),
+        (_t.agent_wakes >= limits.AGENT_WAKES).label("paused"),
+        _t.last_message_id.label("last_message"),
+        FOLLOWING.label("following"),
+        READ_TO.label("read_to"),
+        UNREAD.label("unread"),
+    )
+    .select_from(with_position(topics.join(channels)))
+    .where(READABLE)
+)
+_ONE = Statement(_SHOWN.where(_t.id == param("id")))
+_recent = (
+    _SHOWN.where(_t.last_message_id > 0, _t.last_message_id < param("before"))
+    .order_by(_t.last_message_id.desc())
+    .limit(param("limit"))
+)
+_RECENT = Statement(_recent)
+_RECENT_IN = Statement(_recent.where(_t.channel_id == param("channel")))
+_in_topic = messages.c.topic_id == param("topic")
+_LAST = Statement(select(func.coalesce(func.max(messages.c.id), 0)).where(_in_topic, LIVE))
+_BY_OTHERS = Statement(
+    select(messages.c.id).where(_in_topic, messages.c.author_id != param("me")).limit(1)
+)
+_A_REPLY = Statement(
+    select(messages.c.id).where(_in_topic, LIVE, messages.c.reply_to.is_not(None)).limit(1)
+)
+_CARRY = Statement(messages.update().where(_in_topic))
+
+
+def open_topic(ctx: Context, channel: Row, name: str) -> Row:
+    """The topic of that name in a locked channel, made if need be."""
+    if topic := find_topic(ctx, channel, name):
+        return topic
+    ctx.db.insert(
+        topics,
+        channel_id=channel.id,
+        name=name,
+        key=name_key(name),
+        resolved=False,
+        last_message_id=0,
+        agent_wakes=0,
+    )
+    return find_topic(ctx, channel, name)
+
+
+def refresh_last_message(ctx: Context, topic_id: int) -> int:
+    """Call after a message has left a topic, or entered it with an old id."""
+    last: int = ctx.db.scalar(_LAST, topic=topic_id)
+    ctx.db.update(topics, topic_id, last_message_id=last)
+    return last
+
+
+def _show(ctx: Context, topic_id: int) -> Topic:
+    return Topic(**ctx.db.all(_ONE, id=topic_id, **reader(ctx))[0]._asdict())
+
+
+def _replay(ctx: Context, topic: Topic) -> Topic:
+    access_channel(ctx, topic.channel_id)
+    return topic
+
+
+def _to_change(ctx: Context, request: OneTopic) -> tuple[Row, Row]:
+    """Whoever may post in a channel may tend its topics."""
+    channel = lock_channel(ctx, request.channel)
+    admit(ctx, channel)
+    topic = access_topic(ctx, channel, request.topic)
+    ctx.emit("topic.changed", channel_id=channel.id, topic=topic.id)
+    return channel, topic
+
+
+def _make_room(ctx: Context, channel: Row, name: str, topic: Row) -> None:
+    other = find_topic(ctx, channel, name)
+    if other is None or other.id == topic.id:
+        return
+    if other.last_message_id:
+        raise Conflict(
+            f"#{channel.name} already has a topic {other.name!r}. "
+            "Choose another name, or move single messages there."
+        )
+    # An emptied topic gives up its name, but deleted messages may yet return to it.
+    aside = f"{other.name} ({other.id})"
+    ctx.db.update(topics, other.id, name=aside, key=name_key(aside))
+
+
+class ListTopics(Paged):
+    channel: Ref | None = Field(None, description="By default, all that you may read.")
+
+
+class Follow(OneTopic):
+    following: Annotated[Following, AnyCase] = Following.FOLLOW
+
+
+class Rename(OneTopic):
+    name: Name
+
+
+class MoveTopic(OneTopic):
+    to: Ref = Field(description="The channel to move it to.")
+
+
+class Resolve(OneTopic):
+    resolved: bool = True
+
+
+@operation("topic.list", Scope.READ)
+def list_topics(ctx: Context, request: ListTopics) -> Page[Topic]:
+    """List topics with unread counts, the most recently active first."""
+    values = {"before": request.position(LAST_ID), "limit": request.limit + 1, **reader(ctx)}
+    if request.channel is None:
+        rows = ctx.db.all(_RECENT, **values)
+    else:
+        rows = ctx.db.all(_RECENT_IN, channel=access_channel(ctx, request.channel).id, **values)
+    return Page.cut([Topic(**row._asdict()) for row in rows], request.limit, by="last_message")
+
+
+@operation("topic.get", Scope.READ)
+def get(ctx: Context, request: OneTopic) -> Topic:
+    """Show one topic."""
+    return _show(ctx, access_topic(ctx, access_channel(ctx, request.channel), request.topic).id)
+
+
+@operation("topic.follow", Scope.WRITE, replay=_replay)
+def follow(ctx: Context, request: Follow) -> Topic:
+    """Follow or mute a topic, or go back to the channel's subscription. Mentions always arrive."""
+    channel = lock_channel(ctx, request.channel)
+    topic = access_topic(ctx, channel, request.topic)
+    set_following(ctx, topic.id, request.following)
+    ctx.emit("topic.changed", channel_id=channel.id, only=ctx.actor.id, topic=topic.id)
+    return _show(ctx, topic.id)
+
+
+@operation("topic.rename", Scope.WRITE, replay=_replay)
+def rename(ctx: Context, request: Rename) -> Topic:
+    """Rename a topic."""
+    channel, topic = _to_change(ctx, request)
+    _make_room(ctx, channel, request.name, topic)
+    ctx.db.update(topics, topic.id, name=request.name, key=name_key(request.name))
+    return _show(ctx, topic.id)
+
+
+@operation("topic.resolve", Scope.WRITE, replay=_replay)
+def resolve(ctx: Context, request: Resolve) -> Topic:
+    """Mark a topic as resolved, or as open again. It keeps its name and still takes messages."""
+    _, topic = _to_change(ctx, request)
+    ctx.db.update(topics, topic.id, resolved=request.resolved)
+    return _show(ctx, topic.id)
+
+
+@operation("topic.move", Scope.WRITE, replay=_replay)
+def move(ctx: Context, request: MoveTopic) -> Topic:
+    """Move a whole topic to another channel."""
+    channel, topic = _to_change(ctx, request)
+    if not manages(ctx, channel) and ctx.db.first(_BY_OTHERS, topic=topic.id, me=ctx.actor.id):
+        raise Forbidden(f"Only #{channel.name}'s owner or an admin may move others' messages.")
+    target = lock_channel(ctx, request.to)
+    admit(ctx, target, reply=bool(ctx.db.first(_A_REPLY, topic=topic.id)))
+    _make_room(ctx, target, topic.name, topic)
+    ctx.db.update(topics, topic.id, channel_id=target.id)
+    ctx.db.run(_CARRY, topic=topic.id, channel_id=target.id)
+    ctx.emit("topic.changed", channel_id=target.id, topic=topic.id)
+    return _show(ctx, topic.id)

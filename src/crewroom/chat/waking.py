@@ -1,0 +1,117 @@
+"""When an agent is due a wake-up, and what that says."""
+
+from collections import Counter
+from typing import Annotated
+
+from pydantic import Field
+
+from crewroom.chat.access import reader
+from crewroom.chat.inbox import readable_notices
+from crewroom.chat.models import Reason, Wake, WakeReasons
+from crewroom.chat.notices import tell_senders
+from crewroom.chat.tables import channels, notices
+from crewroom.kernel import limits
+from crewroom.kernel.errors import Invalid
+from crewroom.members.directory import access_member
+from crewroom.members.models import Activity
+from crewroom.members.rights import require_charge_of
+from crewroom.members.signals import Connected
+from crewroom.members.tables import members
+from crewroom.operations.actor import Kind, Scope
+from crewroom.operations.context import Context
+from crewroom.operations.registry import operation
+from crewroom.operations.shapes import AnyCase, Input, Ref, Waiting
+from crewroom.store.statement import Row, Statement, among, param
+
+_NAMED = 5  # senders or channels in one wake-up
+_NOUNS = {
+    Reason.MENTION: ("mention", "mentions"),
+    Reason.DIRECT: ("direct message", "direct messages"),
+    Reason.REPLY: ("reply", "replies"),
+    Reason.REACTION: ("reaction", "reactions"),
+    Reason.FOLLOW: ("followed message", "followed messages"),
+}
+
+_n = notices.c
+_PENDING = Statement(
+    readable_notices(
+        notices,
+        members.c.handle.label("sender"),
+        channels.c.name.label("channel"),
+        channels.c.direct,
+    )
+    .join(members, members.c.id == _n.sender_id)
+    .where(_n.wakes, ~_n.held, _n.woken <= len(limits.WAKE_PAUSES))
+    .order_by(_n.id)
+)
+_COUNT = Statement(notices.update().where(among(_n.id, "ids")).values(woken=_n.woken + 1))
+_REARM = Statement(
+    notices.update().where(_n.member_id == param("member"), _n.wakes).values(woken=0, woken_at=None)
+)
+
+
+def rearm(ctx: Context, signal: Connected) -> None:
+    """A client that starts hears of what the last one never saw."""
+    ctx.db.run(_REARM, member=signal.member_id)
+
+
+def _is_busy(ctx: Context, agent: Row) -> bool:
+    # Clients do not report an interrupted turn, so a report of being busy lapses.
+    busy = agent.activity in (Activity.WORKING, Activity.PROMPT)
+    return busy and agent.activity_at > ctx.ago(limits.BUSY_HOLD)
+
+
+def _is_due(ctx: Context, notice: Row) -> bool:
+    return not notice.woken or notice.woken_at <= ctx.ago(limits.WAKE_PAUSES[notice.woken - 1])
+
+
+def _some(names: list[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    rest = f" and {len(distinct) - _NAMED} more" if len(distinct) > _NAMED else ""
+    return ", ".join(distinct[:_NAMED]) + rest
+
+
+def _wording(pending: list[Row]) -> str:
+    """It enters a prompt unasked, so it holds only handles, channel names and counts."""
+    counts: Counter[Reason] = Counter()
+    for notice in pending:
+        counts[notice.reason] += notice.times
+    what = ", ".join(f"{n} {_NOUNS[reason][n > 1]}" for reason, n in counts.items())
+    who = _some([f"@{notice.sender}" for notice in pending])
+    where = _some([f"#{notice.channel}" for notice in pending if not notice.direct])
+    return f"Crewroom: {what} from {who}{where and f' in {where}'}. Call the crewroom inbox tool."
+
+
+class ConfigureWaking(Input):
+    reasons: list[Annotated[Reason, AnyCase]] | None = Field(
+        None, max_length=len(Reason), description="Leave out to see the present ones."
+    )
+    member: Ref | None = Field(None, description="One of your agents; by default, yourself.")
+
+
+@operation("wake.take", Scope.WRITE, until=lambda wake: wake.text is not None)
+def take(ctx: Context, _: Waiting) -> Wake:
+    """Wait until you are due a wake-up, and take it. The bridge calls this."""
+    ctx.db.lock("wake", ctx.actor.id)
+    pending = ctx.db.all(_PENDING, **reader(ctx))
+    due = [notice for notice in pending if _is_due(ctx, notice)]
+    if not due or _is_busy(ctx, access_member(ctx, ctx.actor.id)):
+        return Wake(text=None)
+    # All that is pending rides along, so that repeats do not come one by one.
+    ctx.db.run(_COUNT, ids=[notice.id for notice in pending], woken_at=ctx.now)
+    tell_senders(ctx, {notice.topic_id for notice in pending if notice.woken})
+    return Wake(text=_wording(pending))
+
+
+@operation("wake.configure", Scope.WRITE)
+def configure(ctx: Context, request: ConfigureWaking) -> WakeReasons:
+    """Choose which notices wake an agent. By default: mention, direct and reply."""
+    agent = access_member(ctx, request.member or ctx.actor.id)
+    require_charge_of(ctx, agent)
+    if agent.kind != Kind.AGENT:
+        raise Invalid("Only agents are woken. Name one of yours as member.")
+    if request.reasons is None:
+        return WakeReasons(reasons=agent.wake_on.split())
+    reasons = [reason for reason in _NOUNS if reason in request.reasons]
+    ctx.db.update(members, agent.id, wake_on=" ".join(reasons))
+    return WakeReasons(reasons=reasons)

@@ -1,0 +1,79 @@
+"""`crewroom admin`: the server's console. It opens the database itself, so needs no server."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
+
+import click
+
+from crewroom.cli.serve import database_option, home_option
+
+if TYPE_CHECKING:
+    from crewroom.operations.context import Context
+
+T = TypeVar("T")
+
+
+def at_console(folder: str | None, database: str | None, work: Callable[["Context"], T]) -> T:
+    import asyncio
+
+    from crewroom.realm.opening import open_realm
+    from crewroom.realm.settings import load_settings
+
+    async def run() -> T:
+        async with open_realm(load_settings(folder, database=database)) as realm:
+            return await realm.console(work)
+
+    return asyncio.run(run())
+
+
+@click.group()
+def admin() -> None:
+    """Commands for the server's own machine."""
+
+
+@admin.command()
+@click.argument("handle")
+@click.option("--kind", type=click.Choice(["person", "agent"], False), help="By default person.")
+@click.option("--role", type=click.Choice(["owner", "admin", "member"], False))
+@click.option("--decide", is_flag=True, help="Let a person's token decide.")
+@click.option("--admin", "administer", is_flag=True, help="Let an admin's token administer.")
+@home_option
+@database_option
+def token(
+    handle: str,
+    kind: str | None,
+    role: str | None,
+    decide: bool,
+    administer: bool,
+    folder: str | None,
+    database: str | None,
+) -> None:
+    """Print a new token for a member, who is created if need be."""
+    from crewroom.members.console import console_token
+    from crewroom.operations.actor import Kind, Role, Scope
+
+    extra = [scope for scope, on in ((Scope.DECIDE, decide), (Scope.ADMIN, administer)) if on]
+    issued = at_console(
+        folder,
+        database,
+        lambda ctx: console_token(
+            ctx, handle, Kind(kind) if kind else None, Role(role or "member"), extra
+        ),
+    )
+    if role and issued.member.role != role:
+        click.echo(f"@{issued.member.handle} keeps the role {issued.member.role}.", err=True)
+    click.echo(issued.token)
+
+
+@admin.command()
+@click.argument("handle")
+@home_option
+@database_option
+def reset_password(handle: str, folder: str | None, database: str | None) -> None:
+    """Print a one-time link with which a person sets a new password."""
+    from crewroom.members.invitations import password_link
+    from crewroom.operations.shapes import name_key
+
+    click.echo(
+        at_console(folder, database, lambda ctx: password_link(ctx, name_key(handle).lstrip("@")))
+    )

@@ -1,0 +1,117 @@
+"""Calls to a realm over HTTP, on the standard library alone so that a command starts quickly."""
+
+import contextlib
+import http.client
+import json
+import os
+import time
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+from crewroom.kernel import limits
+from crewroom.kernel.errors import Invalid, RateLimited, Refusal, Unavailable, refusal_for
+
+Json = dict[str, Any]
+
+_TIMEOUT = limits.WAIT + 15
+_BROKEN = (OSError, http.client.HTTPException)
+
+
+def clean_url(typed: str) -> str:
+    typed = typed.strip()
+    with contextlib.suppress(ValueError):
+        url = urlsplit(typed if "://" in typed else f"http://{typed}")
+        if url.scheme in ("http", "https") and url.hostname and url.port != 0 and " " not in typed:
+            return f"{url.scheme}://{url.netloc.lower()}"
+    raise Invalid(f"{typed!r} is no realm's address. Give one such as https://crew.example.org")
+
+
+class Transport:
+    """Safe to share between threads. It keeps idle connections for the next call.
+
+    For `patience` seconds it retries a call that got no answer or was rate-limited. All tries
+    carry one idempotency key, so a write happens once.
+    """
+
+    def __init__(self, url: str, token: str | None = None, *, patience: float = 0) -> None:
+        self.url = clean_url(url)
+        self.token = token and token.strip()
+        self.patience = patience
+        self._idle: list[http.client.HTTPConnection] = []
+
+    def call(self, operation: str, arguments: Json | None = None, key: str | None = None) -> Json:
+        body = json.dumps(arguments or {}).encode()
+        headers = {
+            "Content-Type": "application/json",
+            "Idempotency-Key": key or os.urandom(16).hex(),
+        }
+        deadline, pause = None, 0.1
+        while True:
+            try:
+                return self._request("POST", f"/api/v1/{quote(operation, safe='')}", body, headers)
+            except (Unavailable, RateLimited) as refusal:
+                # Counted from the first failure, since a wait may have used up any time before.
+                deadline = deadline or time.monotonic() + self.patience
+                pause = refusal.retry_after or min(2 * pause, 1)
+                if time.monotonic() + pause > deadline:
+                    raise
+                time.sleep(pause)
+
+    def health(self) -> Json:
+        return self._request("GET", "/healthz", None, {})
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    def _connections(self) -> Iterator[http.client.HTTPConnection]:
+        """A kept one, which the server may have closed meanwhile, and then a new one."""
+        with contextlib.suppress(IndexError):
+            yield self._idle.pop()
+        url = urlsplit(self.url)
+        kind = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
+        yield kind(url.netloc, timeout=_TIMEOUT)
+
+    def _request(self, method: str, path: str, body: bytes | None, headers: dict[str, str]) -> Json:
+        if self.token:
+            if not (self.token.isascii() and self.token.isprintable()):
+                raise Invalid("The token holds characters that no token has. Copy it again.")
+            headers = {**headers, "Authorization": f"Bearer {self.token}"}
+        cause: object = None
+        for connection in self._connections():
+            try:
+                # A server that refuses a large body early may close before it is all sent.
+                with contextlib.suppress(BrokenPipeError):
+                    connection.request(method, path, body, headers)
+                response = connection.getresponse()
+                answer = response.read()
+            except _BROKEN as error:
+                connection.close()
+                cause = getattr(error, "strerror", None) or error
+            else:
+                self._idle.append(connection)
+                return self._interpret(response, answer)
+        raise Unavailable(
+            f"No Crewroom answers at {self.url} ({cause}). Start it with crewroom serve, "
+            "or set CREWROOM_URL.",
+            code="unreachable",
+        )
+
+    def _interpret(self, response: http.client.HTTPResponse, answer: bytes) -> Json:
+        refusal: Refusal
+        try:
+            reply = dict(json.loads(answer))
+            if response.status == 200:
+                return reply
+            refusal = refusal_for(response.status)(
+                reply["error"]["message"],
+                code=reply["error"]["code"],
+                retry_after=int(response.getheader("Retry-After", 0)) or None,
+            )
+        except (ValueError, LookupError, TypeError):
+            refusal = Unavailable(
+                f"{self.url} answered {response.status}, but not as Crewroom does. "
+                "Check the address, and any proxy before it."
+            )
+        raise refusal

@@ -1,0 +1,57 @@
+"""The ways a request is refused. Each message names the cause and says what to do next."""
+
+
+class Refusal(Exception):
+    status = 400
+    code = "bad_request"
+
+    def __init__(
+        self, message: str, *, code: str | None = None, retry_after: int | None = None
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.code = code or self.code
+        self.retry_after = retry_after
+
+    def as_json(self) -> dict[str, dict[str, str]]:
+        return {"error": {"code": self.code, "message": self.message}}
+
+
+class Unauthenticated(Refusal):
+    status, code = 401, "unauthenticated"
+
+
+class Forbidden(Refusal):
+    status, code = 403, "forbidden"
+
+
+class NotFound(Refusal):
+    status, code = 404, "not_found"
+
+
+class Conflict(Refusal):
+    status, code = 409, "conflict"
+
+
+class TooLarge(Refusal):
+    status, code = 413, "too_large"
+
+
+class Invalid(Refusal):
+    status, code = 422, "invalid"
+
+
+class RateLimited(Refusal):
+    status, code = 429, "rate_limited"
+
+
+class Fault(Refusal):
+    status, code = 500, "fault"
+
+
+class Unavailable(Refusal):
+    status, code = 503, "unavailable"
+
+
+def refusal_for(status: int) -> type[Refusal]:
+    return next((kind for kind in Refusal.__subclasses__() if kind.status == status), Refusal)

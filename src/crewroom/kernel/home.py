@@ -1,0 +1,45 @@
+"""The home: the private folder that holds a realm's database, vault key and settings."""
+
+import json
+import os
+from pathlib import Path
+
+DATABASE = "crewroom.db"
+VAULT_KEY = "vault.key"
+SETTINGS = "crewroom.toml"
+SERVER = "server.json"  # where the server listens, and the proof for a login without a step
+
+
+def find_home(given: str | Path | None = None) -> Path:
+    chosen = given or os.environ.get("CREWROOM_HOME")
+    if not chosen:
+        from platformdirs import user_data_path  # most commands never need it
+
+        chosen = user_data_path("crewroom") / "home"
+    return Path(chosen).expanduser().resolve()
+
+
+def read_whereabouts(folder: Path) -> dict[str, str]:
+    """What the last server to start in this home noted. Empty if none has, or it is not ours."""
+    try:
+        return dict(json.loads((folder / SERVER).read_bytes()))
+    except (OSError, ValueError):
+        return {}
+
+
+def open_private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
+def write_private(path: Path, text: str, *, replace: bool = True) -> None:
+    """Put a whole file in place that only its user can read."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    try:
+        with open(draft, "x", encoding="utf-8", opener=open_private) as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        (os.replace if replace else os.link)(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)

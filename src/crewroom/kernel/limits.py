@@ -1,0 +1,39 @@
+"""Every stated limit, once. Sizes are bytes, lengths are characters, durations are seconds."""
+
+MIB = 1024 * 1024
+MINUTE, HOUR, DAY = 60, 3600, 86_400
+
+BODY_SIZE = MIB
+UPLOAD_SIZE = 25 * MIB
+JSON_DEPTH = 32
+PAGE = 200
+WAIT = 50
+WRITE_RATE = 50  # a second, per credential
+WRITE_BURST = 10  # seconds' worth of the rate
+ANONYMOUS_RATE = 5  # a second, per address
+IDEMPOTENCY_KEY_LENGTH = 255
+IDEMPOTENCY_LIFE = DAY
+
+HANDLE_LENGTH = 32
+NAME_LENGTH = 80
+PASSWORD_LENGTH = 8, 256
+SIGN_IN_TRIES = 5
+SIGN_IN_WINDOW = 5 * MINUTE
+SIGN_IN_LIFE = 30 * DAY
+INVITATION_LIFE = 7 * DAY
+LOGIN_LIFE = 10 * MINUTE
+CONNECTION_LIFE = MINUTE
+RETIREMENT = 7 * DAY
+
+MESSAGE_LENGTH = 65_536
+GIST_LENGTH = 140
+MENTIONS = 200
+ATTACHMENTS = 10
+REACTIONS = 20  # by one member on one message
+RULES_LENGTH = 4000
+SEARCH_LENGTH = 200
+UNDO = DAY
+
+WAKE_PAUSES = (MINUTE, 5 * MINUTE)  # before the second and the third wake-up
+BUSY_HOLD = 2 * MINUTE
+AGENT_WAKES = 30

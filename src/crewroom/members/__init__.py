@@ -1,0 +1,1 @@
+"""Who is in the realm, how they prove it, and whether they are here."""

@@ -1,0 +1,186 @@
+"""Issuing, listing and revoking credentials. Only a token's digest is stored."""
+
+from collections.abc import Collection
+from typing import Annotated, Literal
+
+from pydantic import Field
+from sqlalchemy import Text, or_, select
+
+from crewroom.kernel import limits
+from crewroom.kernel.errors import Forbidden, Invalid, NotFound
+from crewroom.kernel.vault import digest, new_secret
+from crewroom.members.directory import access_active_member, access_member, show_member
+from crewroom.members.models import Credential, CredentialKind, Issued
+from crewroom.members.rights import require_charge_of, require_person
+from crewroom.members.tables import credentials
+from crewroom.operations.actor import Actor, Kind, Role, Scope
+from crewroom.operations.context import Context
+from crewroom.operations.registry import expand, operation
+from crewroom.operations.shapes import AnyCase, Done, Id, Input, Line, Page, Paged, Ref
+from crewroom.store.statement import Row, Statement, param
+
+EVERYDAY = (Scope.READ, Scope.WRITE)
+Scopes = Annotated[list[Annotated[Scope, AnyCase]], Field(min_length=1, max_length=len(Scope))]
+
+_c = credentials.c
+_working = _c.ended.is_(None)
+_ending = credentials.update().where(_working).values(ended="revoked").returning(_c.member_id)
+_GET = Statement(select(credentials).where(_c.id == param("id")))
+_LIST = Statement(
+    select(credentials)
+    .where(_c.member_id == param("member"), _working, _c.id > param("after"))
+    .where(or_(_c.expires_at.is_(None), _c.expires_at > param("now")))
+    .order_by(_c.id)
+    .limit(param("limit"))
+)
+_END_ALL = Statement(
+    _ending.where(
+        _c.member_id == param("member"),
+        or_(param("only", Text).is_(None), _c.kind == param("only", Text)),
+        _c.id != param("keep"),
+    )
+)
+# The sessions that a credential opened end with it.
+_END_ONE = Statement(
+    _ending.where(
+        or_(_c.id == param("one"), (_c.issuer_id == param("one")) & _c.session.is_not(None))
+    )
+)
+
+
+def issue(
+    ctx: Context,
+    member: Row,
+    kind: CredentialKind,
+    label: str,
+    scopes: Collection[Scope] = EVERYDAY,
+    *,
+    issuer: Actor,
+    lasts: float | None = None,
+    session: str | None = None,
+) -> Issued:
+    """Never wider than what the member may hold, nor than the issuer's own ceiling."""
+    holder = Actor(kind=Kind(member.kind), role=Role(member.role))
+    ceiling = expand(scopes)
+    for scope in scopes:
+        if not holder.may_hold(scope):
+            who = "admins" if scope is Scope.ADMIN else "people"
+            raise Forbidden(
+                f"Only {who} hold the {scope} scope. Leave it out for @{member.handle}."
+            )
+        if issuer.ceiling is not None and issuer.ceiling.isdisjoint(expand([scope])):
+            raise Forbidden(f"Your credential lacks the {scope} scope, so it cannot pass that on.")
+    if issuer.ceiling is not None:
+        ceiling &= issuer.ceiling
+    token = new_secret("crw")
+    credential_id = ctx.db.insert(
+        credentials,
+        member_id=member.id,
+        kind=kind.value,
+        digest=digest(token),
+        label=label,
+        scopes=[scope for scope in Scope if scope in scopes],
+        ceiling=None if kind is CredentialKind.BROWSER else " ".join(sorted(ceiling)),
+        issuer_id=issuer.credential_id,
+        session=session,
+        created_at=ctx.now,
+        expires_at=ctx.after(lasts) if lasts else None,
+    )
+    return Issued(id=credential_id, token=token, member=show_member(ctx, member))
+
+
+def end_credentials(
+    ctx: Context, member_id: int, only: CredentialKind | None = None, keep: int | None = None
+) -> None:
+    ctx.db.all(_END_ALL, member=member_id, only=only and only.value, keep=keep or 0)
+    ctx.ring(member_id)
+
+
+def require_issuer(ctx: Context, credential_id: int) -> None:
+    """A stored token is replayed only to the credential that asked for it."""
+    if _access_row(ctx, credential_id).issuer_id != ctx.actor.credential_id:
+        raise Forbidden("Another credential made that request. Use a new Idempotency-Key.")
+
+
+def _access_row(ctx: Context, credential_id: int | None) -> Row:
+    if row := ctx.db.first(_GET, id=credential_id):
+        return row
+    raise _unknown(credential_id)
+
+
+def _unknown(credential_id: int | None) -> NotFound:
+    return NotFound(f"There is no credential {credential_id}. credential.list shows yours.")
+
+
+def _replay(ctx: Context, issued: Issued) -> Issued:
+    require_issuer(ctx, issued.id)
+    return issued
+
+
+class CreateCredential(Input):
+    kind: Literal["token", "key"] = Field(
+        "token", description="A key reads what any member sees, and connects your agents."
+    )
+    member: Ref | None = Field(None, description="One of your agents; by default, yourself.")
+    label: Line = ""
+    scopes: Scopes = Field(list(EVERYDAY))
+    ttl: int | None = Field(None, ge=limits.MINUTE, le=3650 * limits.DAY)
+
+
+class ListCredentials(Paged):
+    member: Ref | None = None
+
+
+class RevokeCredential(Input):
+    credential: Id | None = Field(None, description="By default the one in use, which signs out.")
+
+
+@operation("credential.create", Scope.WRITE, replay=_replay)
+def create(ctx: Context, request: CreateCredential) -> Issued:
+    """Issue a token for yourself or your agent, or a key that connects agents."""
+    require_person(ctx, "issue credentials")
+    member = access_active_member(ctx, request.member or ctx.actor.id)
+    if ctx.actor.id not in (member.id, member.person_id):
+        raise Forbidden(f"You do not answer for @{member.handle}. Ask whoever does.")
+    kind = CredentialKind(request.kind)
+    if kind is CredentialKind.KEY and (
+        member.id != ctx.actor.id or not set(request.scopes) <= set(EVERYDAY)
+    ):
+        raise Invalid("A key is your own, and reads and writes at most. Leave out the rest.")
+    lasts: float | None = request.ttl
+    mine = _access_row(ctx, ctx.actor.credential_id)
+    if mine.expires_at and mine.kind != CredentialKind.BROWSER:  # no way to outlast one's token
+        left = (mine.expires_at - ctx.now).total_seconds()
+        lasts = min(lasts or left, left)
+    return issue(ctx, member, kind, request.label, request.scopes, issuer=ctx.actor, lasts=lasts)
+
+
+@operation("credential.list", Scope.READ)
+def list_credentials(ctx: Context, request: ListCredentials) -> Page[Credential]:
+    """List the working credentials of yourself, your agent or, as an admin, anyone."""
+    member = access_member(ctx, request.member or ctx.actor.id)
+    require_charge_of(ctx, member)
+    rows = ctx.db.all(
+        _LIST, member=member.id, now=ctx.now, after=request.position(0), limit=request.limit + 1
+    )
+    items = [
+        Credential(**row._asdict(), member=member.handle, current=row.id == ctx.actor.credential_id)
+        for row in rows
+    ]
+    return Page.cut(items, request.limit)
+
+
+@operation("credential.revoke", Scope.WRITE, for_keys=True)
+def revoke(ctx: Context, request: RevokeCredential) -> Done:
+    """End a credential at once, and the agent sessions that it opened."""
+    chosen = ctx.actor.credential_id if request.credential is None else request.credential
+    row = _access_row(ctx, chosen)
+    if row.id != ctx.actor.credential_id:
+        try:
+            require_charge_of(ctx, access_member(ctx, row.member_id))
+        except Forbidden:
+            if ctx.actor.is_admin:
+                raise
+            raise _unknown(chosen) from None
+    ctx.ring(*ctx.db.column(_END_ONE, one=row.id))
+    return Done()

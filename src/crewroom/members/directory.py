@@ -1,0 +1,112 @@
+"""Finding and showing members. Every member may see every other."""
+
+from sqlalchemy import or_, select
+
+from crewroom.kernel.errors import Conflict, NotFound
+from crewroom.members.models import Member, MemberState
+from crewroom.members.tables import members, presences
+from crewroom.operations.actor import Kind, Role, Scope
+from crewroom.operations.ceiling import require_member
+from crewroom.operations.context import Context
+from crewroom.operations.registry import operation
+from crewroom.operations.shapes import Input, Nothing, Page, Paged, Ref
+from crewroom.store.statement import Row, Statement, among, param
+
+_person = members.alias("person")
+MEMBERS = select(
+    *(column for column in members.c if column is not members.c.password),
+    *(column for column in presences.c if column is not presences.c.id),
+    _person.c.handle.label("person"),
+).select_from(members.join(presences).outerjoin(_person, _person.c.id == members.c.person_id))
+
+_active = members.c.state == MemberState.ACTIVE.value
+_BY_ID = Statement(MEMBERS.where(members.c.id == param("ref")))
+_BY_HANDLE = Statement(MEMBERS.where(members.c.handle == param("ref")))
+_BY_HANDLES = Statement(MEMBERS.where(among(members.c.handle, "handles")))
+_LIST = Statement(
+    MEMBERS.where(members.c.id > param("after"), or_(_active, param("all", members.c.pinned.type)))
+    .order_by(members.c.id)
+    .limit(param("limit"))
+)
+_OWNERS = Statement(
+    select(members.c.id).where(members.c.role == Role.OWNER.value, _active).order_by(members.c.id)
+)
+
+
+def find_member(ctx: Context, ref: int | str) -> Row | None:
+    return ctx.db.first(_BY_ID if isinstance(ref, int) else _BY_HANDLE, ref=ref)
+
+
+def find_members(ctx: Context, handles: list[str]) -> list[Row]:
+    return ctx.db.all(_BY_HANDLES, handles=handles) if handles else []
+
+
+def access_member(ctx: Context, ref: int | str) -> Row:
+    if member := find_member(ctx, ref):
+        return member
+    raise NotFound(f"There is no member {ref!r}. member.list shows who is here.")
+
+
+def access_active_member(ctx: Context, ref: int | str) -> Row:
+    member = access_member(ctx, ref)
+    if member.state != MemberState.ACTIVE:
+        raise Conflict(f"@{member.handle} is {member.state}. Reactivate them, or pick another.")
+    return member
+
+
+def owner_ids(ctx: Context) -> list[int]:
+    return ctx.db.column(_OWNERS)
+
+
+def people_of(ctx: Context, member: Row) -> list[int]:
+    """Who answers for a member."""
+    if member.kind == Kind.PERSON:
+        return [member.id]
+    return [member.person_id] if member.person_id else owner_ids(ctx)
+
+
+def is_connected(ctx: Context, member: Row) -> bool:
+    return bool(member.state == MemberState.ACTIVE and member.connected_until > ctx.now)
+
+
+def show_member(ctx: Context, member: Row) -> Member:
+    shown = member._asdict() | {"connected": is_connected(ctx, member)}
+    if not shown["connected"]:
+        shown |= {"activity": None, "wakeable": False}
+    if not member.status_until or member.status_until <= ctx.now:
+        shown |= {"status": None, "note": None}
+    return Member(**shown)
+
+
+def fresh_member(ctx: Context, member_id: int) -> Member:
+    return show_member(ctx, access_member(ctx, member_id))
+
+
+class OneMember(Input):
+    member: Ref
+
+
+class ListMembers(Paged):
+    include_inactive: bool = False
+
+
+@operation("member.me", Scope.READ)
+def me(ctx: Context, _: Nothing) -> Member:
+    """Show the member that this credential belongs to."""
+    require_member(ctx.actor)
+    return fresh_member(ctx, ctx.actor.id)
+
+
+@operation("member.get", Scope.READ)
+def get(ctx: Context, request: OneMember) -> Member:
+    """Show one member."""
+    return show_member(ctx, access_member(ctx, request.member))
+
+
+@operation("member.list", Scope.READ)
+def list_members(ctx: Context, request: ListMembers) -> Page[Member]:
+    """List the people and agents in the realm, with who is connected."""
+    rows = ctx.db.all(
+        _LIST, after=request.position(0), all=request.include_inactive, limit=request.limit + 1
+    )
+    return Page.cut([show_member(ctx, row) for row in rows], request.limit)

@@ -1,0 +1,108 @@
+"""What operations on members answer with."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from pydantic import Field
+
+from crewroom.operations.actor import Kind, Role, Scope
+from crewroom.operations.shapes import Output
+
+
+class MemberState(StrEnum):
+    ACTIVE = "active"
+    DEACTIVATED = "deactivated"
+    RETIRED = "retired"
+
+
+class Activity(StrEnum):
+    WORKING = "working"
+    IDLE = "idle"
+    PROMPT = "prompt"
+
+
+class Status(StrEnum):
+    AVAILABLE = "available"
+    BUSY = "busy"
+
+
+class Member(Output):
+    id: int
+    handle: str
+    kind: Kind
+    role: Role
+    state: MemberState
+    person: str | None = Field(description="Who answers for this agent.")
+    pinned: bool
+    connected: bool
+    wakeable: bool
+    client: str | None
+    activity: Activity | None = Field(description="What its terminal is doing, if that is known.")
+    status: Status | None
+    note: str | None
+    created_at: datetime
+
+
+class CredentialKind(StrEnum):
+    BROWSER = "browser"
+    TOKEN = "token"
+    KEY = "key"
+    SESSION = "session"
+
+
+class Credential(Output):
+    id: int
+    member: str
+    kind: CredentialKind
+    label: str
+    scopes: list[Scope]
+    created_at: datetime
+    expires_at: datetime | None
+    current: bool = Field(description="Whether this request was made with it.")
+
+
+class Issued(Output):
+    id: int = Field(description="The credential's id.")
+    token: str = Field(description="Shown this once.")
+    member: Member
+
+
+class Connection(Output):
+    id: int | None = Field(description="The credential's id.")
+    token: str | None
+    member: Member | None
+
+
+class Invitation(Output):
+    id: int
+    role: Role
+    inviter: str | None
+    handle: str | None = Field(description="Set when the link only gives a member a new password.")
+    expires_at: datetime
+
+
+class NewInvitation(Invitation):
+    link: str
+
+
+class LoginState(StrEnum):
+    PENDING = "pending"
+    APPROVED = "approved"
+    DENIED = "denied"
+
+
+class Login(Output):
+    code: str
+    label: str
+    scopes: list[Scope]
+    state: LoginState
+    expires_at: datetime
+
+
+class NewLogin(Login):
+    link: str
+    secret: str
+
+
+class LoginOutcome(Output):
+    issued: Issued | None = Field(description="Empty while nobody has answered.")

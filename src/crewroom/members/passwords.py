@@ -1,0 +1,147 @@
+"""Signing in with a password, and changing it. Hashing happens before the write transaction."""
+
+import contextlib
+import math
+import unicodedata
+from functools import cache
+from typing import Annotated
+
+from argon2 import PasswordHasher
+from argon2.exceptions import VerificationError
+from pydantic import AfterValidator, Field
+from sqlalchemy import select
+
+from crewroom.kernel import limits
+from crewroom.kernel.errors import RateLimited
+from crewroom.members.credentials import end_credentials, issue
+from crewroom.members.directory import access_member
+from crewroom.members.handles import Handle
+from crewroom.members.models import CredentialKind, Issued, MemberState
+from crewroom.members.tables import failed_sign_ins, members
+from crewroom.operations.actor import CONSOLE, Scope
+from crewroom.operations.context import Context
+from crewroom.operations.dispatch import Noted
+from crewroom.operations.registry import operation
+from crewroom.operations.shapes import Done, Input, Line
+from crewroom.store.statement import Statement, param
+
+_SHORTEST, _LONGEST = limits.PASSWORD_LENGTH
+# Keyboards differ in how they spell an accented letter.
+Password = Annotated[
+    str,
+    Field(max_length=_LONGEST),
+    AfterValidator(lambda text: unicodedata.normalize("NFKC", text)),
+]
+NewPassword = Annotated[Password, Field(min_length=_SHORTEST)]
+
+# OWASP's Argon2id setting for a small server.
+_hasher = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)
+
+_failed = failed_sign_ins.c
+_HASH = Statement(
+    select(members.c.password).where(
+        members.c.handle == param("handle"), members.c.state == MemberState.ACTIVE.value
+    )
+)
+_FAILURES = Statement(
+    select(_failed.at)
+    .where(_failed.handle == param("handle"), _failed.at > param("since"))
+    .order_by(_failed.at)
+)
+_FORGIVE = Statement(failed_sign_ins.delete().where(_failed.handle == param("handle")))
+_PURGE = Statement(failed_sign_ins.delete().where(_failed.at <= param("before")))
+
+
+def hash_password(password: str) -> str:
+    return _hasher.hash(password)
+
+
+def set_password(ctx: Context, member_id: int, hashed: str) -> None:
+    """Every other browser is signed out."""
+    ctx.db.update(members, member_id, password=hashed)
+    ctx.db.run(_FORGIVE, handle=access_member(ctx, member_id).handle)
+    end_credentials(ctx, member_id, CredentialKind.BROWSER, keep=ctx.actor.credential_id)
+
+
+def open_browser(ctx: Context, member: int | str, label: str) -> Issued:
+    row = access_member(ctx, member)
+    return issue(
+        ctx, row, CredentialKind.BROWSER, label, (), issuer=CONSOLE, lasts=limits.SIGN_IN_LIFE
+    )
+
+
+def purge_failed_sign_ins(ctx: Context) -> None:
+    ctx.db.run(_PURGE, before=ctx.ago(limits.SIGN_IN_WINDOW))
+
+
+@cache
+def _decoy() -> str:
+    return hash_password("so that an unknown handle takes as long as a known one")
+
+
+def _check_throttle(ctx: Context, handle: str) -> None:
+    failures = ctx.db.column(_FAILURES, handle=handle, since=ctx.ago(limits.SIGN_IN_WINDOW))
+    if len(failures) >= limits.SIGN_IN_TRIES:
+        pause = math.ceil((failures[0] - ctx.ago(limits.SIGN_IN_WINDOW)).total_seconds())
+        raise RateLimited(
+            f"{limits.SIGN_IN_TRIES} wrong passwords for @{handle}. Try again in {pause} s.",
+            retry_after=pause,
+        )
+
+
+def _matched_hash(ctx: Context, handle: str, password: str) -> str | None:
+    _check_throttle(ctx, handle)
+    stored: str | None = ctx.db.scalar(_HASH, handle=handle)
+    with contextlib.suppress(VerificationError):
+        _hasher.verify(stored or _decoy(), password)
+        return stored
+    return None
+
+
+def _require_match(ctx: Context, handle: str, matched: str | None) -> None:
+    # Checked again under the lock, or guesses sent together would all get an answer.
+    ctx.db.lock(f"sign-in {handle}")
+    _check_throttle(ctx, handle)
+    if matched is None or matched != ctx.db.scalar(_HASH, handle=handle):
+        ctx.db.insert(failed_sign_ins, handle=handle, at=ctx.now)
+        raise Noted(
+            "Wrong handle or password. Try again, or have the operator run: "
+            f"crewroom admin reset-password {handle}",
+            code="wrong_password",
+        )
+    ctx.db.run(_FORGIVE, handle=handle)
+
+
+class SignIn(Input):
+    handle: Handle
+    password: Password
+    label: Line = "Browser"
+
+
+class ChangePassword(Input):
+    old: Password
+    new: NewPassword
+
+
+def _check_sign_in(ctx: Context, request: SignIn) -> str | None:
+    return _matched_hash(ctx, request.handle, request.password)
+
+
+def _check_change(ctx: Context, request: ChangePassword) -> tuple[str | None, str]:
+    return _matched_hash(ctx, ctx.actor.handle, request.old), hash_password(request.new)
+
+
+@operation("password.sign_in", None, prepare=_check_sign_in)
+def sign_in(ctx: Context, request: SignIn, matched: str | None) -> Issued:
+    """Sign a browser in. Its credential follows the person's role."""
+    _require_match(ctx, request.handle, matched)
+    return open_browser(ctx, request.handle, request.label)
+
+
+@operation("password.change", Scope.DECIDE, prepare=_check_change)
+def change(ctx: Context, _: ChangePassword, hashes: tuple[str | None, str]) -> Done:
+    """Change your password, and sign out your other browsers."""
+    matched, new = hashes
+    _require_match(ctx, ctx.actor.handle, matched)
+    set_password(ctx, ctx.actor.id, new)
+    return Done()

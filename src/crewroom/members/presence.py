@@ -1,0 +1,62 @@
+"""Whether a member is here, what its terminal is doing, and the status that it set."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from crewroom.kernel import limits
+from crewroom.members.directory import access_member, fresh_member, show_member
+from crewroom.members.models import Activity, Member, Status
+from crewroom.members.tables import presences
+from crewroom.operations.actor import Scope
+from crewroom.operations.context import Context
+from crewroom.operations.registry import operation
+from crewroom.operations.shapes import AnyCase, Input, Line, Nothing
+
+
+def change_presence(ctx: Context, member_id: int, **values: Any) -> Member:
+    """A heartbeat that changes nothing visible is no news."""
+    before = show_member(ctx, access_member(ctx, member_id))
+    ctx.db.update(presences, member_id, **values)
+    after = fresh_member(ctx, member_id)
+    if after != before:
+        ctx.emit("member.changed", member=member_id)
+        ctx.ring(member_id)  # a wake-up may have been waiting for it to go idle
+    return after
+
+
+class Report(Input):
+    activity: Annotated[Activity, AnyCase] | None = None
+    wakeable: bool | None = None
+
+
+class SetPresence(Input):
+    state: Annotated[Status, AnyCase]
+    note: Line | None = None
+    ttl: int = Field(5 * limits.MINUTE, ge=30, le=limits.HOUR)
+
+
+@operation("connection.report", Scope.WRITE)
+def report(ctx: Context, request: Report) -> Member:
+    """Count as connected for another minute, and say what your terminal is doing."""
+    values: dict[str, Any] = {"connected_until": ctx.after(limits.CONNECTION_LIFE)}
+    if request.activity:
+        values |= {"activity": request.activity.value, "activity_at": ctx.now}
+    if request.wakeable is not None:
+        values["wakeable"] = request.wakeable
+    return change_presence(ctx, ctx.actor.id, **values)
+
+
+@operation("connection.close", Scope.WRITE)
+def close(ctx: Context, _: Nothing) -> Member:
+    """Count as gone at once, which frees an agent's name for its person's next client."""
+    return change_presence(ctx, ctx.actor.id, connected_until=ctx.now, activity=None)
+
+
+@operation("presence.set", Scope.WRITE)
+def set_presence(ctx: Context, request: SetPresence) -> Member:
+    """Show yourself as available or busy for a while."""
+    until = ctx.after(request.ttl)
+    return change_presence(
+        ctx, ctx.actor.id, status=request.state.value, note=request.note, status_until=until
+    )

@@ -1,0 +1,1 @@
+"""How an operation is declared, and the types that all operations share."""

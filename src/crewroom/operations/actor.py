@@ -1,0 +1,54 @@
+"""Who is calling: a member, through a credential with a ceiling."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Scope(StrEnum):
+    READ = "read"
+    WRITE = "write"
+    DECIDE = "decide"
+    ADMIN = "admin"
+
+
+class Kind(StrEnum):
+    PERSON = "person"
+    AGENT = "agent"
+
+
+class Role(StrEnum):
+    OWNER = "owner"
+    ADMIN = "admin"
+    MEMBER = "member"
+
+
+NOBODY = 0  # the id of no member; it sees what any member sees
+
+
+@dataclass(frozen=True, slots=True)
+class Actor:
+    id: int = NOBODY
+    handle: str = ""
+    kind: Kind = Kind.AGENT
+    role: Role = Role.MEMBER
+    person_id: int | None = None  # who answers for this caller; a person does so for themselves
+    credential_id: int | None = None
+    ceiling: frozenset[str] | None = frozenset()  # None follows the role, as a browser sign-in does
+
+    @property
+    def is_person(self) -> bool:
+        return self.kind is Kind.PERSON
+
+    @property
+    def is_admin(self) -> bool:
+        return self.role is not Role.MEMBER
+
+    def may_hold(self, scope: Scope) -> bool:
+        if scope is Scope.ADMIN:
+            return self.is_person and self.is_admin
+        return self.is_person or scope is not Scope.DECIDE
+
+
+ANONYMOUS = Actor()
+# The operator at the server's own terminal, and the server's own jobs.
+CONSOLE = Actor(kind=Kind.PERSON, role=Role.OWNER, ceiling=None)

@@ -1,0 +1,38 @@
+"""Whether a caller may call an operation at all. What it may touch is for the domains to say."""
+
+from crewroom.kernel.errors import Forbidden, Refusal
+from crewroom.operations.actor import NOBODY, Actor, Scope
+from crewroom.operations.registry import Operation
+
+
+def objection(actor: Actor, operation: Operation) -> Refusal | None:
+    name, scope = operation.name, operation.scope
+    if scope is None:
+        return None
+    if not actor.may_hold(scope):
+        who = "an admin" if scope is Scope.ADMIN else "a person"
+        return Forbidden(f"Only {who} may call {name}. Ask {who} to do it.")
+    if actor.ceiling is not None and operation.versioned not in actor.ceiling:
+        flag = f" --{scope}" if scope in (Scope.DECIDE, Scope.ADMIN) else ""
+        remedy = (
+            f"Use the web app, or get a new token with: crewroom login{flag}"
+            if actor.is_person
+            else "Ask your person to connect you again, or for a new token."
+        )
+        return Forbidden(f"This credential may not call {name} (scope {scope}). {remedy}")
+    return None
+
+
+def authorise(actor: Actor, operation: Operation) -> None:
+    if refusal := objection(actor, operation):
+        raise refusal
+    if operation.scope and operation.writes and not operation.for_keys:
+        require_member(actor)
+
+
+def require_member(actor: Actor) -> None:
+    if actor.id == NOBODY:
+        raise Forbidden(
+            "A key only reads. Call connection.open with it to become a member.",
+            code="needs_member",
+        )

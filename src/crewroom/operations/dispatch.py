@@ -1,0 +1,162 @@
+"""The one way into a realm: authenticate, check the ceiling, validate, and run in a transaction."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from crewroom.kernel import limits
+from crewroom.kernel.clock import Clock
+from crewroom.kernel.errors import Refusal, Unauthenticated
+from crewroom.operations.actor import ANONYMOUS, CONSOLE, Actor
+from crewroom.operations.ceiling import authorise, require_member
+from crewroom.operations.context import Context, Installation
+from crewroom.operations.idempotency import Receipt
+from crewroom.operations.rate import Rate
+from crewroom.operations.registry import Operation, find_operation
+from crewroom.operations.shapes import Input, Output, Waiting
+from crewroom.operations.validation import validate
+from crewroom.store.base import Store, T
+from crewroom.store.transaction import Transaction
+
+
+class Noted(Unauthenticated):
+    """A refusal whose transaction commits all the same, as a failed sign-in must be counted."""
+
+
+@dataclass
+class _Call:
+    operation: Operation
+    token: str | None
+    actor: Actor
+    request: Input
+    prepared: tuple[Any, ...]
+    receipt: Receipt | None
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        store: Store,
+        installation: Installation,
+        clock: Clock,
+        authenticate: Callable[[Context, str | None], Actor],
+        write_rate: float,
+    ) -> None:
+        self.store = store
+        self.installation = installation
+        self.draining = False
+        self._clock = clock
+        self._authenticate = authenticate
+        self._writes = Rate(write_rate, "writes")
+        self._strangers = Rate(limits.ANONYMOUS_RATE if write_rate else 0, "sign-in calls")
+
+    async def call(
+        self,
+        name: str,
+        arguments: Any,
+        token: str | None,
+        *,
+        key: str | None = None,
+        address: str = "",
+    ) -> Output:
+        operation = find_operation(name)
+        if operation.scope is None and operation.writes:
+            self._strangers.spend(address, self._clock())
+        if not operation.writes and not operation.until:
+            return await self.store.read(lambda db: self._read(db, operation, arguments, token))
+
+        call = await self.store.read(lambda db: self._admit(db, operation, arguments, token, key))
+        if operation.writes and operation.scope:
+            self._writes.spend(call.actor.credential_id, self._clock())
+        if isinstance(call.request, Waiting) and call.request.wait:
+            return await self._wait(call, call.request.wait)
+        return await self._attempt(call)
+
+    async def identify(self, token: str | None) -> Actor:
+        return await self.store.read(
+            lambda db: self._authenticate(self._context(db, ANONYMOUS), token)
+        )
+
+    async def console(self, work: Callable[[Context], T]) -> T:
+        """Write with the operator's authority."""
+        return await self.store.write(lambda db: work(self._context(db, CONSOLE)))
+
+    def drain(self) -> None:
+        """End all waits now, each with what it has, so that the server can stop."""
+        self.draining = True
+        self.store.bell.ring(None)
+
+    def _context(self, db: Transaction, actor: Actor) -> Context:
+        return Context(db, actor, self._clock(), self.installation)
+
+    def _enter(self, db: Transaction, operation: Operation, token: str | None) -> Context:
+        """Runs in every transaction, so that a revoked credential stops at once, even mid-wait."""
+        ctx = self._context(db, ANONYMOUS)
+        if operation.scope:
+            ctx.actor = self._authenticate(ctx, token)
+            authorise(ctx.actor, operation)
+        return ctx
+
+    def _read(
+        self, db: Transaction, operation: Operation, arguments: Any, token: str | None
+    ) -> Output:
+        return operation.function(self._enter(db, operation, token), validate(operation, arguments))
+
+    def _admit(
+        self,
+        db: Transaction,
+        operation: Operation,
+        arguments: Any,
+        token: str | None,
+        key: str | None,
+    ) -> _Call:
+        """All that can be done before the write transaction is, so that it stays short."""
+        ctx = self._enter(db, operation, token)
+        request = validate(operation, arguments)
+        if isinstance(request, Waiting) and request.wait and not operation.hears_all:
+            require_member(ctx.actor)
+        prepared = (operation.prepare(ctx, request),) if operation.prepare else ()
+        receipt = None
+        if key and operation.writes:
+            receipt = Receipt(ctx.realm.vault, ctx.actor, key, operation, request)
+        return _Call(operation, token, ctx.actor, request, prepared, receipt)
+
+    async def _attempt(self, call: _Call) -> Output:
+        transact = self.store.write if call.operation.writes else self.store.read
+        outcome = await transact(lambda db: self._run(db, call))
+        if isinstance(outcome, Refusal):
+            raise outcome
+        return outcome
+
+    def _run(self, db: Transaction, call: _Call) -> Output | Refusal:
+        operation = call.operation
+        ctx = self._enter(db, operation, call.token)
+        if call.receipt and (earlier := call.receipt.earlier_reply(ctx)):
+            return earlier
+        try:
+            reply = operation.function(ctx, call.request, *call.prepared)
+        except Noted as refusal:
+            return refusal
+        if call.receipt and _is_final(operation, reply):
+            call.receipt.keep(ctx, reply)
+        return reply
+
+    async def _wait(self, call: _Call, seconds: float) -> Output:
+        """Holds no thread and no connection between looks."""
+        deadline = asyncio.get_running_loop().time() + seconds
+        with self.store.bell.listen(None if call.operation.hears_all else call.actor.id) as rung:
+            while True:
+                reply = await self._attempt(call)
+                late = asyncio.get_running_loop().time() >= deadline
+                if _is_final(call.operation, reply) or late or self.draining:
+                    return reply
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout_at(deadline):
+                        await rung.wait()
+                rung.clear()
+
+
+def _is_final(operation: Operation, reply: Output) -> bool:
+    return operation.until is None or operation.until(reply)

@@ -1,0 +1,76 @@
+"""A write that is sent again with its key gets the first answer, and changes nothing."""
+
+from sqlalchemy import Column, LargeBinary, Table, select
+
+from crewroom.kernel import limits
+from crewroom.kernel.errors import Conflict, Invalid
+from crewroom.kernel.vault import Vault
+from crewroom.operations.actor import NOBODY, Actor
+from crewroom.operations.context import Context
+from crewroom.operations.registry import Operation
+from crewroom.operations.shapes import Input, Output, Waiting
+from crewroom.store.schema import Moment, metadata, required
+from crewroom.store.statement import Statement, param
+
+replies = Table(
+    "replies",
+    metadata,
+    Column("key", LargeBinary, primary_key=True),
+    required("fingerprint", LargeBinary),
+    required("sealed", LargeBinary),  # a reply may hold a secret, so all are sealed
+    required("created_at", Moment, index=True),
+)
+
+_FIND = Statement(select(replies).where(replies.c.key == param("key")))
+_FORGET = Statement(replies.delete().where(replies.c.key == param("key")))
+_PURGE = Statement(replies.delete().where(replies.c.created_at <= param("before")))
+
+
+class Receipt:
+    """One caller's key for one request."""
+
+    def __init__(
+        self, vault: Vault, actor: Actor, key: str, operation: Operation, request: Input
+    ) -> None:
+        if len(key) > limits.IDEMPOTENCY_KEY_LENGTH:
+            raise Invalid(
+                f"An Idempotency-Key has at most {limits.IDEMPOTENCY_KEY_LENGTH} characters. "
+                "Use a random one, such as a UUID."
+            )
+        self._operation = operation
+        asked = request.model_dump_json(exclude={"wait"} if isinstance(request, Waiting) else None)
+        self._fingerprint = vault.derive("request", f"{operation.versioned} {asked}".encode())
+        # Without a credential only the request itself tells callers apart.
+        caller = actor.id or actor.credential_id or self._fingerprint.hex()
+        self._key = vault.derive("key", f"{actor.id == NOBODY} {caller} {key}".encode())
+
+    def earlier_reply(self, ctx: Context) -> Output | None:
+        # The lock makes a twin that is still running finish first.
+        ctx.db.lock("reply", int.from_bytes(self._key[:7]))
+        stored = ctx.db.first(_FIND, key=self._key)
+        if stored is None:
+            return None
+        if stored.created_at <= ctx.ago(limits.IDEMPOTENCY_LIFE):
+            ctx.db.run(_FORGET, key=self._key)
+            return None
+        if stored.fingerprint != self._fingerprint:
+            raise Conflict(
+                "This Idempotency-Key was used for another request. Use a new key for each.",
+                code="key_reused",
+            )
+        plain = ctx.realm.vault.unseal(stored.sealed, self._key)
+        reply = self._operation.output.model_validate_json(plain)
+        return self._operation.replay(ctx, reply) if self._operation.replay else reply
+
+    def keep(self, ctx: Context, reply: Output) -> None:
+        ctx.db.insert(
+            replies,
+            key=self._key,
+            fingerprint=self._fingerprint,
+            sealed=ctx.realm.vault.seal(reply.model_dump_json().encode(), self._key),
+            created_at=ctx.now,
+        )
+
+
+def purge_replies(ctx: Context) -> None:
+    ctx.db.run(_PURGE, before=ctx.ago(limits.IDEMPOTENCY_LIFE))

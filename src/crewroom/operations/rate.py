@@ -1,0 +1,33 @@
+"""A token bucket per caller, so that one runaway loop cannot crowd out the rest."""
+
+import math
+from collections.abc import Hashable
+from datetime import datetime
+
+from crewroom.kernel import limits
+from crewroom.kernel.errors import RateLimited
+
+
+class Rate:
+    def __init__(self, per_second: float, what: str) -> None:
+        self._per_second = per_second
+        self._what = what
+        self._full_at: dict[Hashable, float] = {}
+        self._swept_at = 0.0
+
+    def spend(self, caller: Hashable, at: datetime) -> None:
+        if not self._per_second:
+            return
+        now = at.timestamp()
+        if abs(now - self._swept_at) > limits.MINUTE:  # also if the clock was set back
+            soon = now + limits.WRITE_BURST
+            self._full_at = {who: t for who, t in self._full_at.items() if now < t <= soon}
+            self._swept_at = now
+        full_at = max(self._full_at.get(caller, now), now)
+        if (excess := full_at - now - limits.WRITE_BURST + 0.5 / self._per_second) > 0:
+            pause = math.ceil(excess)
+            raise RateLimited(
+                f"The limit is {self._per_second:g} {self._what} a second. Try again in {pause} s.",
+                retry_after=pause,
+            )
+        self._full_at[caller] = full_at + 1 / self._per_second

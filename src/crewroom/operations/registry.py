@@ -1,0 +1,102 @@
+"""An operation is declared once, beside its function. Every surface is derived from this."""
+
+import difflib
+import inspect
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from crewroom.kernel import limits
+from crewroom.kernel.errors import NotFound
+from crewroom.operations.actor import Scope
+from crewroom.operations.context import Context
+from crewroom.operations.shapes import Input, Output
+
+F = TypeVar("F", bound=Callable[..., Output])
+
+
+@dataclass(frozen=True)
+class Operation:
+    name: str
+    version: int
+    summary: str
+    function: Callable[..., Output]
+    input: type[Input]
+    output: type[Output]
+    scope: Scope | None
+    writes: bool
+    prepare: Callable[[Context, Any], Any] | None
+    until: Callable[[Any], bool] | None
+    hears_all: bool
+    replay: Callable[[Context, Any], Output] | None
+    for_keys: bool
+    body_size: int
+
+    @property
+    def versioned(self) -> str:
+        """How a ceiling names it."""
+        return f"{self.name}@{self.version}"
+
+
+OPERATIONS: dict[str, Operation] = {}
+
+
+def operation(
+    name: str,
+    scope: Scope | None,
+    *,
+    version: int = 1,
+    writes: bool | None = None,
+    prepare: Callable[[Context, Any], Any] | None = None,
+    until: Callable[[Any], bool] | None = None,
+    hears_all: bool = False,
+    replay: Callable[[Context, Any], Output] | None = None,
+    for_keys: bool = False,
+    body_size: int = limits.BODY_SIZE,
+) -> Callable[[F], F]:
+    """Declare `(context, input) -> output` as an operation. Its docstring describes it.
+
+    scope: None needs no credential.
+    writes: by default, every scope but `read` does.
+    prepare: slow work to do before the write transaction; its result is a third argument.
+    until: makes it a waiting call, which is repeated until this holds of the output.
+    hears_all: repeat it after any news, and not only after news for the caller.
+    replay: checks a stored reply against the caller's rights of today.
+    for_keys: a write that a key, which is no member, may make.
+    """
+
+    def declare(function: F) -> F:
+        signature = inspect.signature(function)
+        OPERATIONS[name] = Operation(
+            name=name,
+            version=version,
+            summary=inspect.cleandoc(function.__doc__ or "").partition("\n")[0],
+            function=function,
+            input=list(signature.parameters.values())[1].annotation,
+            output=signature.return_annotation,
+            scope=scope,
+            writes=scope is not Scope.READ if writes is None else writes,
+            prepare=prepare,
+            until=until,
+            hears_all=hears_all,
+            replay=replay,
+            for_keys=for_keys,
+            body_size=body_size,
+        )
+        return function
+
+    return declare
+
+
+def find_operation(name: str) -> Operation:
+    if found := OPERATIONS.get(name.strip().lower()):
+        return found
+    close = difflib.get_close_matches(name[:80], OPERATIONS, n=3)
+    hint = f"Did you mean {' or '.join(close)}?" if close else "operation.list names them all."
+    raise NotFound(f"There is no operation {name[:80]!r}. {hint}", code="unknown_operation")
+
+
+def expand(scopes: Iterable[Scope]) -> frozenset[str]:
+    """The ceiling that these scopes stand for today."""
+    wanted = set(scopes)
+    return frozenset(each.versioned for each in OPERATIONS.values() if each.scope in wanted)

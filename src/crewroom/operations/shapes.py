@@ -1,0 +1,131 @@
+"""The types that operations' inputs and outputs are made of."""
+
+import re
+import unicodedata
+from datetime import UTC, date, datetime, time
+from typing import Annotated, Any, Generic, Self, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    WithJsonSchema,
+)
+
+from crewroom.kernel import limits
+
+LAST_ID = 2**63 - 1
+
+T = TypeVar("T")
+
+
+class Input(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True, val_json_bytes="base64")
+
+
+class Output(BaseModel):
+    model_config = ConfigDict(defer_build=True, json_schema_serialization_defaults_required=True)
+
+
+class Nothing(Input):
+    pass
+
+
+class Done(Output):
+    ok: bool = True
+
+
+def one_line(text: str) -> str:
+    """Collapse white space, and drop what is invisible or would steer a terminal."""
+    unwanted = "\ufeff\u200b\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
+    text = " ".join(unicodedata.normalize("NFC", text).split())
+    if not text.isprintable():
+        kept = (c for c in text if c not in unwanted and unicodedata.category(c) != "Cc")
+        text = " ".join("".join(kept).split())
+    return text
+
+
+def name_key(name: str) -> str:
+    """The same for all spellings of a name that differ only in case, width or spaces."""
+    return unicodedata.normalize("NFKC", one_line(name)).casefold()
+
+
+def _tidy(value: Any) -> Any:
+    return one_line(value) if isinstance(value, str) else value
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _reference(value: Any) -> int | str:
+    if isinstance(value, str):
+        value = name_key(value).lstrip("#@").strip()
+        if not re.fullmatch(r"[0-9]{1,18}", value):
+            if 0 < len(value) <= 4 * limits.NAME_LENGTH:
+                return str(value)
+        else:
+            return int(value)
+    elif type(value) is int and 0 <= value <= LAST_ID:
+        return value
+    raise ValueError("give a name or an id")
+
+
+def _moment(value: Any) -> Any:
+    if isinstance(value, str):
+        value = value.strip()
+        if re.fullmatch(r"\d{4}-\d\d-\d\d", value):
+            return datetime.combine(date.fromisoformat(value), time(), UTC)
+        if re.match(r"\d{4}-\d\d-\d\d", value):
+            return value
+    raise ValueError("give a time such as 2027-01-31T09:00:00Z, or a date such as 2027-01-31")
+
+
+def _cursor(value: str) -> str:
+    if not re.fullmatch(r"[0-9]{1,18}", value):
+        raise ValueError("use the cursor that the last page gave, unchanged")
+    return value
+
+
+Tidy = BeforeValidator(_tidy)
+AnyCase = BeforeValidator(_lower)
+
+Id = Annotated[int, Field(ge=0, le=LAST_ID)]
+Ids = Annotated[list[Id], Field(max_length=limits.PAGE)]
+Ref = Annotated[
+    int | str,
+    BeforeValidator(_reference),
+    WithJsonSchema({"type": ["string", "integer"], "description": "A name or an id."}),
+]
+Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_LENGTH), Tidy]
+OptionalName = Annotated[Name | None, BeforeValidator(lambda value: _tidy(value) or None)]
+Line = Annotated[str, Field(max_length=limits.GIST_LENGTH), Tidy]
+Time = Annotated[AwareDatetime, BeforeValidator(_moment)]
+
+
+class Waiting(Input):
+    wait: float = Field(0, ge=0, le=limits.WAIT, description="Seconds to wait for something.")
+
+
+class Paged(Input):
+    limit: int = Field(50, ge=1, le=limits.PAGE)
+    cursor: Annotated[str, AfterValidator(_cursor)] | None = None
+
+    def position(self, start: int) -> int:
+        return start if self.cursor is None else int(self.cursor)
+
+
+class Page(Output, Generic[T]):
+    items: list[T]
+    more: bool
+    cursor: str | None
+
+    @classmethod
+    def cut(cls, items: list[T], limit: int, by: str = "id") -> Self:
+        """Make a page from a query that asked for one row more than the limit."""
+        more = len(items) > limit
+        cursor = str(getattr(items[limit - 1], by)) if more else None
+        return cls(items=items[:limit], more=more, cursor=cursor)

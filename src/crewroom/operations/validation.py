@@ -1,0 +1,65 @@
+"""Turns what a caller sent into an operation's input, or into a refusal that names the fault."""
+
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails, from_json
+
+from crewroom.kernel import limits
+from crewroom.kernel.errors import Invalid, Refusal
+from crewroom.operations.registry import Operation
+from crewroom.operations.shapes import Input
+
+_SHOWN = 5
+
+
+def parse_body(body: bytes) -> Any:
+    try:
+        return from_json(body.removeprefix(b"\xef\xbb\xbf").strip() or b"{}", allow_inf_nan=False)
+    except ValueError as error:
+        if "recursion limit" in str(error):
+            raise _too_deep() from None
+        raise Refusal(f"The body is not JSON ({error}). Send one JSON object, in UTF-8.") from None
+
+
+def validate(operation: Operation, arguments: Any) -> Input:
+    if not isinstance(arguments, dict):
+        raise Invalid(f"{operation.name} takes a JSON object, such as {{}}.")
+    _check_storable(arguments, 1)
+    try:
+        return operation.input.model_validate(arguments)
+    except ValidationError as error:
+        faults = error.errors(include_input=False, include_url=False)[:_SHOWN]
+        described = "; ".join(_describe(fault) for fault in faults)
+        fields = ", ".join(operation.input.model_fields) or "no fields"
+        raise Invalid(f"{described}. {operation.name} takes {fields}.") from None
+
+
+def _describe(fault: ErrorDetails) -> str:
+    field = ".".join(str(step)[:80] for step in fault["loc"])
+    if fault["type"] == "extra_forbidden":
+        return f"Unknown field {field!r}"
+    if fault["type"] == "missing":
+        return f"{field} is required"
+    message = fault["msg"].removeprefix("Value error, ")
+    return f"{field}: {message}" if field else message
+
+
+def _too_deep() -> Invalid:
+    return Invalid(f"JSON may nest {limits.JSON_DEPTH} levels deep. Send something flatter.")
+
+
+def _check_storable(value: Any, depth: int) -> None:
+    if isinstance(value, str):
+        if "\0" in value:
+            raise Invalid("Text may not hold the NUL character. Remove it, or send a file.")
+        if not value.isascii():
+            try:
+                value.encode()
+            except UnicodeEncodeError:
+                raise Invalid("Text holds half of a surrogate pair. Send valid Unicode.") from None
+    elif isinstance(value, dict | list):
+        if depth > limits.JSON_DEPTH:
+            raise _too_deep()
+        for each in [*value, *value.values()] if isinstance(value, dict) else value:
+            _check_storable(each, depth + 1)

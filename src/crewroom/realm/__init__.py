@@ -1,0 +1,1 @@
+"""One running realm: all domains wired together, behind a single way in."""

@@ -1,0 +1,85 @@
+"""The operator's settings: a command's options, then the environment, then crewroom.toml."""
+
+import tomllib
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+from pydantic import Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+
+from crewroom.kernel import address, home, limits
+from crewroom.kernel.errors import Invalid
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="CREWROOM_", env_ignore_empty=True, extra="forbid", str_strip_whitespace=True
+    )
+
+    home: Path
+    database: str = Field("", description="A PostgreSQL URL. By default, SQLite in the home.")
+    host: str = Field(address.LOOPBACK, description="Any but loopback needs public_url.")
+    port: int = Field(address.PORT, ge=0, le=65535, description="0 picks a free one.")
+    public_url: str = Field("", description="Where others reach the realm, such as a TLS proxy.")
+    write_rate: float = Field(
+        limits.WRITE_RATE, ge=0, description="Writes a second for each credential; 0 is no limit."
+    )
+    log_level: Literal["debug", "info", "warning", "error"] = Field(
+        "info", description="debug logs every request."
+    )
+    vault_key: str = Field("", repr=False, description="By default, vault.key in the home.")
+
+    @field_validator("public_url")
+    @classmethod
+    def _origin_only(cls, typed: str) -> str:
+        if not typed:
+            return typed
+        url = urlsplit(typed.lower().rstrip("/"))
+        if url.scheme not in ("http", "https") or not url.hostname or url.path or url.username:
+            raise ValueError(
+                "give a scheme and a host and no path, such as https://crew.example.org"
+            )
+        usual = url.port == {"http": 80, "https": 443}[url.scheme]  # browsers leave that port out
+        return f"{url.scheme}://{url.netloc.rpartition(':')[0] if usual else url.netloc}"
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: Any,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        from_file: Any = lambda: _read(init_settings.init_kwargs["home"] / home.SETTINGS)  # noqa: E731
+        return init_settings, env_settings, from_file
+
+    @property
+    def database_url(self) -> str:
+        return self.database or f"sqlite:///{self.home / home.DATABASE}"
+
+
+def load_settings(folder: str | Path | None = None, **options: Any) -> Settings:
+    given = {name: value for name, value in options.items() if value not in (None, "")}
+    try:
+        return Settings(home=home.find_home(folder), **given)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        name = ".".join(map(str, fault["loc"]))
+        if fault["type"] == "extra_forbidden":
+            known = ", ".join(each for each in Settings.model_fields if each != "home")
+            raise Invalid(f"{home.SETTINGS} has no setting {name!r}. It knows {known}.") from None
+        raise Invalid(
+            f"The setting {name} is wrong: {fault['msg'].removeprefix('Value error, ')}. "
+            f"Check the option, CREWROOM_{name.upper()} and {home.SETTINGS}."
+        ) from None
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError) as error:
+        raise Invalid(f"{path} cannot be read ({error}). Save it as TOML, in UTF-8.") from None

@@ -1,0 +1,47 @@
+"""The routes of a realm, as one ASGI application."""
+
+import asyncio
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from crewroom import CONTRACT, __version__
+from crewroom.kernel.errors import NotFound
+from crewroom.operations.dispatch import Dispatcher
+from crewroom.server.api import call_operation
+from crewroom.server.guard import Guard
+from crewroom.server.openapi import openapi
+from crewroom.server.pages import page_routes
+from crewroom.server.stream import stream_events
+
+
+async def _health(request: Request) -> Response:
+    return JSONResponse({"status": "ok", "version": __version__, "contract": CONTRACT})
+
+
+async def _describe(request: Request) -> Response:
+    return Response(await asyncio.to_thread(openapi), media_type="application/json")
+
+
+async def _no_route(request: Request, error: Exception) -> Response:
+    raise NotFound("Nothing is at that address. Call an operation with POST /api/v1/NAME.")
+
+
+def build_app(realm: Dispatcher, public_url: str = "") -> Starlette:
+    app = Starlette(
+        routes=[
+            Route("/api/v1/{name}", call_operation, methods=["POST"]),
+            Route("/api/v1/events", stream_events),
+            Route("/healthz", _health),
+            Route("/openapi.json", _describe),
+            *page_routes(),
+        ],
+        middleware=[Middleware(Guard, public_url)],
+        exception_handlers={HTTPException: _no_route},
+    )
+    app.state.realm = realm
+    return app

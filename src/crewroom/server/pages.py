@@ -1,0 +1,28 @@
+"""The web app: its built files under /static, and its one page at every other address."""
+
+from pathlib import Path
+
+from starlette.middleware import Middleware
+from starlette.middleware.gzip import GZipMiddleware
+from starlette.requests import Request
+from starlette.responses import FileResponse, Response
+from starlette.routing import BaseRoute, Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from crewroom.kernel.errors import NotFound
+
+_BUILT = Path(__file__).with_name("static")
+
+
+async def _shell(request: Request) -> Response:
+    if request.url.path.startswith(("/api/", "/.well-known/")):
+        raise NotFound("Nothing is at that address. Call an operation with POST /api/v1/NAME.")
+    return FileResponse(_BUILT / "index.html", headers={"Cache-Control": "no-cache"})
+
+
+def page_routes() -> list[BaseRoute]:
+    built = StaticFiles(directory=_BUILT, check_dir=False)
+    return [
+        Mount("/static", built, middleware=[Middleware(GZipMiddleware)]),
+        Route("/{path:path}", _shell),
+    ]

@@ -1,0 +1,139 @@
+"""A server's life: take the port and the home, serve, do the chores, and stop cleanly."""
+
+import asyncio
+import contextlib
+import errno
+import fcntl
+import json
+import socket
+from collections.abc import AsyncIterator, Iterator
+
+import structlog
+import uvicorn
+
+from crewroom.kernel import address, home, limits
+from crewroom.kernel.clock import Clock, system_clock
+from crewroom.kernel.errors import Conflict, Invalid, Unavailable
+from crewroom.operations.dispatch import Dispatcher
+from crewroom.realm.opening import make_home, open_realm
+from crewroom.realm.settings import Settings
+from crewroom.realm.wiring import CHORES
+from crewroom.server.app import build_app
+from crewroom.store.opening import sqlite_file
+
+_GRACE = 5  # seconds for requests under way to finish
+
+log = structlog.get_logger()
+
+
+class _Server(uvicorn.Server):
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Signals are for whoever started the server."""
+        yield
+
+
+@contextlib.asynccontextmanager
+async def serving(settings: Settings, clock: Clock = system_clock) -> AsyncIterator[Dispatcher]:
+    """Serves for as long as the block runs."""
+    with _sole_use(settings), _listen(settings) as listener:
+        async with open_realm(settings, clock) as realm:
+            config = uvicorn.Config(
+                build_app(realm, settings.public_url),
+                lifespan="off",
+                ws="none",
+                log_config=None,
+                access_log=False,
+                server_header=False,
+                timeout_keep_alive=75,
+                timeout_graceful_shutdown=_GRACE,
+            )
+            config.load()
+            server = _Server(config)
+            _note_whereabouts(settings, realm, listener.getsockname()[1])
+            answering = asyncio.create_task(server.serve([listener]))
+            chores = asyncio.create_task(_keep_house(realm))
+            log.info("started", url=realm.installation.url, database=realm.store.engine.name)
+            try:
+                yield realm
+            finally:
+                chores.cancel()
+                server.should_exit = True
+                realm.drain()
+                await asyncio.wait([answering, chores])
+    log.info("stopped")
+
+
+async def do_chores(realm: Dispatcher) -> None:
+    for chore in CHORES:
+        await realm.console(chore)
+
+
+async def _keep_house(realm: Dispatcher) -> None:
+    while True:
+        await asyncio.sleep(limits.MINUTE)
+        try:
+            await do_chores(realm)
+        except Exception:
+            log.exception("chores failed; trying again in a minute")
+
+
+@contextlib.contextmanager
+def _sole_use(settings: Settings) -> Iterator[None]:
+    """Two servers on one SQLite file would not hear of each other's writes."""
+    make_home(settings)
+    with contextlib.ExitStack() as stack:
+        if database := sqlite_file(settings.database_url):
+            try:
+                lock = stack.enter_context(open(f"{database}.lock", "a", opener=home.open_private))
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise Conflict(
+                    f"Crewroom is already running on {database.parent}. "
+                    "Use that server, stop it first, or choose another --home."
+                ) from None
+            except OSError as error:
+                raise Unavailable(
+                    f"{database.parent} cannot be used ({error.strerror}). Choose another folder."
+                ) from None
+        yield
+
+
+def _listen(settings: Settings) -> socket.socket:
+    if settings.host not in address.LOOPBACK_NAMES and not settings.public_url:
+        raise Invalid(
+            f"Listening on {settings.host} opens the realm to other machines. Set public_url in "
+            f"{home.SETTINGS}, or --public-url, to the address that they will use."
+        )
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        return socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise Conflict(
+                f"Port {settings.port} is taken. Stop what uses it, or choose another with --port."
+            ) from None
+        raise Unavailable(
+            f"Cannot listen on {settings.host}:{settings.port} ({error.strerror}). "
+            "Check --host and --port."
+        ) from None
+
+
+def _note_whereabouts(settings: Settings, realm: Dispatcher, port: int) -> None:
+    """For commands on this machine. The proof is new at each start, so an old copy is worthless."""
+    near = {
+        "0.0.0.0": address.LOOPBACK,
+        "localhost": address.LOOPBACK,
+        "::": "[::1]",
+        "::1": "[::1]",
+    }
+    host = near.get(settings.host, settings.host)
+    reachable = host in (address.LOOPBACK, "[::1]")
+    url = f"http://{host}:{port}" if reachable else settings.public_url
+    realm.installation.url = settings.public_url or url
+    note = {
+        "url": url,
+        "public_url": realm.installation.url,
+        "proof": realm.installation.local_proof,
+    }
+    home.write_private(settings.home / home.SERVER, json.dumps(note))

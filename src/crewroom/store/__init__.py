@@ -1,0 +1,1 @@
+"""The database: engines, transactions, the event log and migrations."""

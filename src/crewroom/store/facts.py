@@ -1,0 +1,24 @@
+"""Facts about the realm itself that are settled once, such as which vault key is its own."""
+
+from sqlalchemy import Column, Table, Text, select
+
+from crewroom.store.schema import metadata, required
+from crewroom.store.statement import Statement, param
+from crewroom.store.transaction import Transaction
+
+facts = Table("facts", metadata, Column("name", Text, primary_key=True), required("value", Text))
+
+_GET = Statement(select(facts.c.value).where(facts.c.name == param("name")))
+
+
+def get_fact(db: Transaction, name: str) -> str | None:
+    value: str | None = db.scalar(_GET, name=name)
+    return value
+
+
+def settle_fact(db: Transaction, name: str, value: str) -> str:
+    """Returns the value that came first."""
+    if settled := get_fact(db, name):
+        return settled
+    db.insert(facts, name=name, value=value)
+    return value

@@ -1,0 +1,111 @@
+"""PostgreSQL: a transaction per operation, with NOTIFY to wake the waits of other servers."""
+
+import asyncio
+import contextlib
+import random
+import secrets
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import psycopg
+from psycopg import errors
+from sqlalchemy import URL, create_engine, exc
+
+from crewroom.kernel.errors import Unavailable
+from crewroom.store.base import Store, T, Work
+from crewroom.store.events import append_events
+from crewroom.store.transaction import News, Transaction
+
+_CONNECTIONS = 8
+_TRIES = 8
+_NAMED_IN_NOTIFY = 300  # its payload holds 8,000 bytes
+
+# After a unique violation the next try sees the other's row, and answers as if it had come second.
+_RACES = (errors.DeadlockDetected, errors.SerializationFailure, errors.UniqueViolation)
+
+
+class PostgresStore(Store):
+    def __init__(self, url: URL) -> None:
+        super().__init__(
+            create_engine(
+                url.set(drivername="postgresql+psycopg"),
+                pool_size=2 * _CONNECTIONS,
+                pool_reset_on_return=None,
+                isolation_level="AUTOCOMMIT",  # transactions are begun by hand, as on SQLite
+                connect_args={"connect_timeout": 10},
+            )
+        )
+        self._name = secrets.token_hex(8)
+        self._readers = ThreadPoolExecutor(_CONNECTIONS, "reader")
+        self._writers = ThreadPoolExecutor(_CONNECTIONS, "writer")
+        self._listener = self._loop.create_task(self._listen())
+
+    async def read(self, work: Work[T]) -> T:
+        begin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+        return await self._loop.run_in_executor(self._readers, self._transact, begin, work)
+
+    async def write(self, work: Work[T]) -> T:
+        return await self._loop.run_in_executor(self._writers, self._write, work)
+
+    def _write(self, work: Work[T]) -> T:
+        for attempt in range(_TRIES - 1):
+            with contextlib.suppress(*_RACES):
+                return self._transact("BEGIN", work)
+            time.sleep(random.uniform(0, 0.002 * 2**attempt))
+        return self._transact("BEGIN", work)
+
+    def _transact(self, begin: str, work: Work[T]) -> T:
+        try:
+            with contextlib.closing(self.engine.raw_connection()) as pooled:
+                connection: Any = pooled.driver_connection
+                db = Transaction(connection, self.engine.dialect)
+                try:
+                    connection.execute(begin)
+                    result = work(db)
+                    if db.news:
+                        connection.execute(
+                            "SELECT pg_notify('crewroom', %s)", [self._word(db.news)]
+                        )
+                        append_events(db)
+                    connection.commit()
+                finally:
+                    if connection.broken:
+                        self.engine.dispose()  # the others are likely as dead
+                    else:
+                        connection.rollback()
+        except _RACES:
+            raise
+        except (psycopg.OperationalError, exc.OperationalError) as error:
+            raise Unavailable(
+                "The database did not answer. Try again shortly, with the same Idempotency-Key."
+            ) from error
+        if db.news:
+            self._loop.call_soon_threadsafe(self.bell.ring, db.news.members)
+        return result
+
+    def _word(self, news: News) -> str:
+        named = map(str, news.members) if len(news.members) <= _NAMED_IN_NOTIFY else ["*"]
+        return " ".join([self._name, *named])
+
+    async def _listen(self) -> None:
+        _, options = self.engine.dialect.create_connect_args(self.engine.url)
+        while True:
+            with contextlib.suppress(psycopg.OperationalError):
+                async with await psycopg.AsyncConnection.connect(
+                    autocommit=True, **options
+                ) as connection:
+                    await connection.execute("LISTEN crewroom")
+                    self.bell.ring(None)  # for whatever happened while nobody listened
+                    async for notice in connection.notifies():
+                        sender, *named = notice.payload.split()
+                        if sender != self._name:
+                            self.bell.ring(None if "*" in named else [int(n) for n in named])
+            await asyncio.sleep(1)
+
+    async def close(self) -> None:
+        self._listener.cancel()
+        await asyncio.wait([self._listener])
+        await asyncio.to_thread(self._writers.shutdown)
+        await asyncio.to_thread(self._readers.shutdown)
+        self.engine.dispose()

@@ -1,0 +1,144 @@
+"""SQLite: reads from a pool, and one writer thread that commits operations in batches."""
+
+import asyncio
+import json
+import queue
+import sqlite3
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import NullPool, create_engine
+
+from crewroom.kernel.errors import Unavailable
+from crewroom.store.base import Store, T, Work
+from crewroom.store.events import append_events
+from crewroom.store.transaction import News, Transaction
+
+_READERS = 4
+_BATCH = 64
+
+
+@dataclass
+class _Job:
+    work: Callable[[Transaction], Any]
+    answer: asyncio.Future[Any]
+    result: Any = None
+    error: Exception | None = None
+
+
+class SqliteStore(Store):
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        path.touch(mode=0o600)  # SQLite gives its side files the same mode
+        super().__init__(
+            create_engine(
+                "sqlite://",
+                creator=self._connect,
+                poolclass=NullPool,
+                paramstyle="named",
+                json_serializer=json.JSONEncoder(separators=(",", ":")).encode,
+            )
+        )
+        self._idle: list[sqlite3.Connection] = []
+        self._readers = ThreadPoolExecutor(_READERS, "reader")
+        self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+        self._writer = threading.Thread(
+            target=self._write_batches, args=[self._connect()], name="writer", daemon=True
+        )
+        self._writer.start()
+
+    def _connect(self) -> sqlite3.Connection:
+        # The time-out matters only beside another process, such as a console command.
+        connection = sqlite3.connect(
+            self._path, 30, isolation_level=None, check_same_thread=False, cached_statements=512
+        )
+        connection.executescript(
+            "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON;"
+            "PRAGMA temp_store=MEMORY"
+        )
+        return connection
+
+    async def read(self, work: Work[T]) -> T:
+        return await self._loop.run_in_executor(self._readers, self._read, work)
+
+    def _read(self, work: Work[T]) -> T:
+        try:
+            connection = self._idle.pop()
+        except IndexError:
+            connection = self._connect()
+            connection.execute("PRAGMA query_only=ON")
+        try:
+            connection.execute("BEGIN")
+            return work(Transaction(connection, self.engine.dialect))
+        finally:
+            connection.rollback()
+            self._idle.append(connection)
+
+    async def write(self, work: Work[T]) -> T:
+        answer: asyncio.Future[T] = self._loop.create_future()
+        self._jobs.put(_Job(work, answer))
+        return await answer
+
+    def _write_batches(self, connection: sqlite3.Connection) -> None:
+        with closing(connection):
+            while job := self._jobs.get():
+                batch = [job]
+                try:
+                    news = self._commit(connection, batch)
+                except sqlite3.Error as error:
+                    connection.rollback()
+                    news = News()
+                    for job in batch:
+                        job.error = Unavailable(
+                            f"The database could not be written ({error}), and nothing was saved. "
+                            "Check the server's disk, then try again."
+                        )
+                self._loop.call_soon_threadsafe(self._answer, batch, news)
+
+    def _commit(self, connection: sqlite3.Connection, batch: list[_Job]) -> News:
+        """Run the batch, which grows by the jobs that arrive meanwhile."""
+        whole = Transaction(connection, self.engine.dialect)
+        connection.execute("BEGIN IMMEDIATE")
+        for job in batch:
+            db = Transaction(connection, self.engine.dialect)
+            connection.execute("SAVEPOINT operation")
+            try:
+                job.result = job.work(db)
+                whole.news.absorb(db.news)
+            except Exception as error:
+                if not connection.in_transaction:  # SQLite gave up the whole batch
+                    raise sqlite3.OperationalError(error) from error
+                job.error = error
+                connection.execute("ROLLBACK TO operation")
+            connection.execute("RELEASE operation")
+            if len(batch) < _BATCH and not self._jobs.empty():
+                if following := self._jobs.get():
+                    batch.append(following)
+                else:
+                    self._jobs.put(None)
+        append_events(whole)
+        connection.execute("COMMIT")
+        return whole.news
+
+    def _answer(self, batch: list[_Job], news: News) -> None:
+        if news:
+            self.bell.ring(news.members)
+        for job in batch:
+            if job.answer.cancelled():
+                continue
+            if job.error:
+                job.answer.set_exception(job.error)
+            else:
+                job.answer.set_result(job.result)
+
+    async def close(self) -> None:
+        self._jobs.put(None)
+        await asyncio.to_thread(self._writer.join)
+        await asyncio.to_thread(self._readers.shutdown)
+        for connection in self._idle:
+            connection.close()

@@ -1,0 +1,73 @@
+"""One transaction: the statements that it runs, and what it will announce once it commits."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Dialect, Table
+
+from crewroom.store.statement import Row, Statement, insertion, revision
+
+
+@dataclass
+class News:
+    """What a commit announces: events for the log, and members whose waits should look again."""
+
+    events: list[dict[str, Any]] = field(default_factory=list)
+    members: set[int] = field(default_factory=set)
+
+    def __bool__(self) -> bool:
+        return bool(self.events or self.members)
+
+    def absorb(self, other: "News") -> None:
+        self.events += other.events
+        self.members |= other.members
+
+
+class Transaction:
+    def __init__(self, driver: Any, dialect: Dialect) -> None:
+        self._driver = driver
+        self.dialect = dialect
+        self.news = News()
+
+    def all(self, statement: Statement, /, **values: Any) -> list[Row]:
+        prepared = statement.prepared(self.dialect, tuple(values))
+        cursor = self._driver.execute(prepared.sql, prepared.parameters(values))
+        return [prepared.row(raw) for raw in cursor.fetchall()]
+
+    def first(self, statement: Statement, /, **values: Any) -> Row | None:
+        rows = self.all(statement, **values)
+        return rows[0] if rows else None
+
+    def column(self, statement: Statement, /, **values: Any) -> list[Any]:
+        return [row[0] for row in self.all(statement, **values)]
+
+    def scalar(self, statement: Statement, /, **values: Any) -> Any:
+        row = self.first(statement, **values)
+        return None if row is None else row[0]
+
+    def run(self, statement: Statement, /, **values: Any) -> int:
+        """Returns how many rows changed."""
+        prepared = statement.prepared(self.dialect, tuple(values))
+        return int(self._driver.execute(prepared.sql, prepared.parameters(values)).rowcount)
+
+    def run_many(self, statement: Statement, rows: list[dict[str, Any]]) -> None:
+        if rows:
+            prepared = statement.prepared(self.dialect, tuple(rows[0]))
+            self._driver.cursor().executemany(prepared.sql, map(prepared.parameters, rows))
+
+    def insert(self, table: Table, /, **values: Any) -> Any:
+        """Returns the new row's key."""
+        return self.scalar(insertion(table), **values)
+
+    def update(self, table: Table, row_id: int, /, **values: Any) -> None:
+        self.run(revision(table), row_id=row_id, **values)
+
+    def lock(self, space: str, key: int = 0) -> bool:
+        """Queue behind others who hold the same lock, until the commit.
+
+        Returns whether what was read before may be stale. With SQLite's one writer it never is.
+        """
+        if self.dialect.name == "sqlite":
+            return False
+        self._driver.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, %s))", (space, key))
+        return True

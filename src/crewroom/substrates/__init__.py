@@ -1,0 +1,1 @@
+"""The chat port that the agents' tools are written against, and its adapters."""

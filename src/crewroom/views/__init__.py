@@ -1,0 +1,1 @@
+"""What is derived by query and never stored."""

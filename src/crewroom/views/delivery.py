@@ -1,0 +1,86 @@
+"""Why is it silent? What became of a message, for each agent that it was meant for."""
+
+from datetime import timedelta
+
+from pydantic import Field
+from sqlalchemy import select
+
+from crewroom.chat.access import LIVE, access_channel, find_channel, readable_messages
+from crewroom.chat.models import Reason
+from crewroom.chat.notifying import addressees
+from crewroom.chat.tables import messages, notices
+from crewroom.kernel import limits
+from crewroom.members.directory import find_members, is_connected
+from crewroom.members.models import Activity, MemberState
+from crewroom.operations.actor import Kind, Scope
+from crewroom.operations.context import Context
+from crewroom.operations.registry import operation
+from crewroom.operations.shapes import Ids, Input, Page
+from crewroom.store.statement import Row, Statement, param
+from crewroom.views.models import Delivery, DeliveryState
+
+_State = DeliveryState
+_GRACE = timedelta(seconds=limits.WAKE_PAUSES[0] / 2)
+
+_NOTICE = Statement(
+    select(notices).where(
+        notices.c.message_id == param("message"),
+        notices.c.member_id == param("agent"),
+        notices.c.reason != Reason.FOLLOW.value,
+    )
+)
+_ANSWER = Statement(
+    select(messages.c.id)
+    .where(messages.c.topic_id == param("topic"), messages.c.id > param("message"), LIVE)
+    .where(messages.c.author_id == param("agent"))
+    .limit(1)
+)
+
+
+def _judge(ctx: Context, message: Row, agent: Row) -> tuple[DeliveryState, str]:
+    notice = ctx.db.first(_NOTICE, message=message.id, agent=agent.id)
+    spoke = ctx.db.first(_ANSWER, topic=message.topic_id, message=message.id, agent=agent.id)
+    if spoke:
+        return _State.ANSWERED, "answered"
+    if not find_channel(ctx, message.channel_id, reader=agent.id, reader_is_admin=False):
+        return _State.CANNOT_READ, "cannot read this channel; add it, or ask elsewhere"
+    if agent.state != MemberState.ACTIVE:
+        return _State.NOT_CONNECTED, f"not connected; it is {agent.state}"
+    if notice is None:
+        return _State.SEEN, "seen"
+    if notice.held:
+        return _State.PAUSED, "paused; agents wake each other here again once a person posts"
+    if not is_connected(ctx, agent):
+        return _State.NOT_CONNECTED, "not connected; it finds this when its client starts"
+    if agent.activity == Activity.PROMPT:
+        return _State.STUCK, "stuck at a prompt; answer it in its terminal"
+    if agent.activity == Activity.WORKING:
+        return _State.DELIVERED, "delivered; it is working"
+    if notice.woken > 1 or (notice.woken and notice.woken_at + _GRACE <= ctx.now):
+        return _State.NOT_SEEN, "woken, but not seen yet; look at its terminal"
+    if not (agent.wakeable and notice.wakes):
+        return _State.DELIVERED, "delivered; it sees this when it next checks its inbox"
+    return _State.DELIVERED, "delivered"
+
+
+class ListDeliveries(Input):
+    messages: Ids = Field(description="Messages that you may not read are left out.")
+
+
+@operation("delivery.list", Scope.READ)
+def list_deliveries(ctx: Context, request: ListDeliveries) -> Page[Delivery]:
+    """Show whether the agents that messages were meant for have seen them, and if not, why."""
+    chosen = sorted(readable_messages(ctx, request.messages), key=lambda message: message.id)
+    parents = readable_messages(ctx, [message.reply_to for message in chosen if message.reply_to])
+    by_id = {parent.id: parent for parent in parents}
+    items = []
+    for message in chosen:
+        channel = access_channel(ctx, message.channel_id)
+        mentioned, parent = find_members(ctx, message.mentions), by_id.get(message.reply_to)
+        for member, _ in addressees(ctx, channel, message.author_id, mentioned, parent):
+            if member.kind == Kind.AGENT:
+                state, detail = _judge(ctx, message, member)
+                items.append(
+                    Delivery(message=message.id, agent=member.handle, state=state, detail=detail)
+                )
+    return Page(items=items, more=False, cursor=None)

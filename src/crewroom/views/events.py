@@ -1,0 +1,68 @@
+"""The event log as one member may see it now, whatever they could see when it was written."""
+
+from typing import Self
+
+from pydantic import model_validator
+from sqlalchemy import or_, select
+
+from crewroom.chat.access import READABLE, READER, readable_messages, reader
+from crewroom.chat.showing import show_messages
+from crewroom.chat.tables import channels
+from crewroom.kernel.errors import Conflict
+from crewroom.operations.actor import Scope
+from crewroom.operations.context import Context
+from crewroom.operations.registry import operation
+from crewroom.operations.shapes import Paged, Waiting
+from crewroom.store.events import events, last_event_id
+from crewroom.store.statement import Statement, param
+from crewroom.views.models import Event, Events
+
+_WITH_MESSAGE = ("message.posted", "message.changed")
+
+_e = events.c
+_AFTER = Statement(
+    select(events)
+    .outerjoin(channels, channels.c.id == _e.channel_id)
+    .where(_e.id > param("after"))
+    .where(or_(_e.member_id.is_(None), _e.member_id == READER))
+    .where(or_(_e.channel_id.is_(None), READABLE))
+    .order_by(_e.id)
+    .limit(param("limit"))
+)
+
+
+class ListEvents(Paged, Waiting):
+    @model_validator(mode="after")
+    def _waits_from_somewhere(self) -> Self:
+        if self.wait and self.cursor is None:
+            raise ValueError("wait needs a cursor, which a call without either gives")
+        return self
+
+
+def _has_news(page: Events) -> bool:
+    return bool(page.items or page.more)
+
+
+@operation("event.list", Scope.READ, until=_has_news, hears_all=True)
+def list_events(ctx: Context, request: ListEvents) -> Events:
+    """List what happened after a cursor. Without one, it answers with the cursor of now."""
+    last = last_event_id(ctx.db)
+    after = request.position(last)
+    if after > last:
+        raise Conflict(
+            "That cursor is not from this realm's log. Load afresh, and start without one.",
+            code="unknown_cursor",
+        )
+    rows = ctx.db.all(_AFTER, after=after, limit=request.limit + 1, **reader(ctx))
+    more, rows = len(rows) > request.limit, rows[: request.limit]
+    wanted = [row.data["message"] for row in rows if row.type in _WITH_MESSAGE]
+    shown = {each.id: each for each in show_messages(ctx, readable_messages(ctx, wanted))}
+    items = []
+    for row in rows:
+        ids = {f"{name}_id": value for name, value in row.data.items()}
+        event = Event(id=row.id, type=row.type, at=row.at, channel_id=row.channel_id, **ids)
+        if row.type in _WITH_MESSAGE:
+            event.message = shown.get(row.data["message"])
+        if event.message or row.type not in _WITH_MESSAGE:
+            items.append(event)
+    return Events(items=items, more=more, cursor=str(rows[-1].id if more else last))

@@ -1,0 +1,111 @@
+import asyncio
+import shutil
+
+import pytest
+import structlog
+from hypothesis import settings
+
+from crewroom.store.opening import open_store
+from tests import parts
+from tests.postgres import Cluster
+from tests.processes import Machine
+from tests.realms import Realm
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
+
+
+def pytest_terminal_summary(terminalreporter):
+    for part, remedy in parts.REMEDIES.items():
+        if not part():
+            terminalreporter.write_line(f"Not run: {remedy}", yellow=True)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _only_faults_are_logged():
+    structlog.configure(
+        processors=[structlog.processors.format_exc_info, structlog.processors.KeyValueRenderer()],
+        wrapper_class=structlog.make_filtering_bound_logger("warning"),
+    )
+
+
+async def _migrate(url):
+    await (await open_store(url)).close()
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    with Cluster(parts.need(parts.postgres_programs)) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def postgres_template(cluster):
+    with cluster.database() as name:
+        asyncio.run(_migrate(cluster.url(name)))
+        yield name
+
+
+@pytest.fixture(scope="session")
+def sqlite_template(tmp_path_factory):
+    path = tmp_path_factory.mktemp("template") / "crewroom.db"
+    asyncio.run(_migrate(f"sqlite:///{path}"))
+    return path
+
+
+@pytest.fixture
+def home(tmp_path, sqlite_template):
+    """A realm's home with an empty, migrated SQLite database."""
+    (tmp_path / "home").mkdir()
+    shutil.copy(sqlite_template, tmp_path / "home")
+    return tmp_path / "home"
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database(request):
+    """A test that asks for this, or for `realm`, runs once on each database."""
+    if request.param == "sqlite":
+        yield ""
+    else:
+        cluster = request.getfixturevalue("cluster")
+        with cluster.database(request.getfixturevalue("postgres_template")) as name:
+            yield cluster.url(name)
+
+
+@pytest.fixture
+def realm(home, database):
+    with Realm(home, database) as realm:
+        yield realm
+
+
+@pytest.fixture
+def lite(home):
+    """A realm on SQLite alone, for what does not depend on the database."""
+    with Realm(home) as realm:
+        yield realm
+
+
+@pytest.fixture
+def ada(realm):
+    return realm.person("ada", "owner")
+
+
+@pytest.fixture
+def bo(realm):
+    return realm.person("bo")
+
+
+@pytest.fixture
+def claude(realm, ada):
+    return realm.agent("claude")
+
+
+@pytest.fixture
+def codex(realm, ada):
+    return realm.agent("codex")
+
+
+@pytest.fixture
+def machine(tmp_path):
+    with Machine(tmp_path / "user") as machine:
+        yield machine

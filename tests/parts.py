@@ -1,0 +1,31 @@
+"""Real programs that some suites need. In CI a missing one fails; elsewhere its suite is named."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+
+def postgres_programs():
+    folders = [*Path("/usr/lib/postgresql").glob("*/bin"), *os.get_exec_path()]
+    found = shutil.which("initdb", path=os.pathsep.join(map(str, folders)))
+    return Path(found).parent if found else None
+
+
+def chromium():
+    names = ["chromium", "chromium-browser", "google-chrome"]
+    return next(filter(None, map(shutil.which, names)), None)
+
+
+REMEDIES = {
+    postgres_programs: "the PostgreSQL suite; enable it with: sudo apt-get install postgresql",
+    chromium: "the browser suite; enable it with: sudo apt-get install chromium",
+}
+
+
+def need(part):
+    if found := part():
+        return found
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"Cannot run {REMEDIES[part]}")
+    return None

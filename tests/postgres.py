@@ -1,0 +1,56 @@
+"""A throwaway PostgreSQL cluster, reached through a socket in its own folder."""
+
+import contextlib
+import itertools
+import os
+import shutil
+import subprocess
+import tempfile
+
+import psycopg
+
+
+class Cluster:
+    def __init__(self, programs):
+        self._programs = programs
+        self._numbers = itertools.count()
+        self._user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
+        self.folder = tempfile.mkdtemp(
+            prefix="crewroom-pg-", dir="/tmp"
+        )  # a socket's path is short
+        if self._user:
+            shutil.chown(self.folder, self._user)
+
+    def _run(self, program, *arguments):
+        command = [self._programs / program, "-D", f"{self.folder}/data", *arguments]
+        subprocess.run(command, user=self._user, cwd="/", check=True, stdout=subprocess.DEVNULL)
+
+    def __enter__(self):
+        self._run("initdb", "-U", "crewroom", "-A", "trust", "-E", "UTF8", "--locale=C", "-N")
+        options = f"-k {self.folder} -c listen_addresses='' -c fsync=off"
+        self._run("pg_ctl", "start", "-w", "-l", f"{self.folder}/log", "-o", options)
+        return self
+
+    def __exit__(self, *_):
+        self._run("pg_ctl", "stop", "-m", "immediate")
+        shutil.rmtree(self.folder)
+
+    def restart(self):
+        self._run("pg_ctl", "restart", "-w", "-m", "fast", "-l", f"{self.folder}/log")
+
+    def url(self, name):
+        return f"postgresql://crewroom@/{name}?host={self.folder}"
+
+    def execute(self, sql):
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(sql)
+
+    @contextlib.contextmanager
+    def database(self, template="template1"):
+        """Yields the name of a new database."""
+        name = f"realm{next(self._numbers)}"
+        self.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+        try:
+            yield name
+        finally:
+            self.execute(f"DROP DATABASE {name} (FORCE)")

@@ -1,0 +1,128 @@
+"""A real realm in this process, served over HTTP, with a clock that the test moves."""
+
+import asyncio
+import contextlib
+import threading
+import time
+from concurrent.futures import Future
+from datetime import UTC, datetime, timedelta
+
+from crewroom.client.transport import Transport
+from crewroom.kernel.home import read_whereabouts
+from crewroom.members.console import console_token
+from crewroom.operations.actor import Kind, Role, Scope
+from crewroom.realm.settings import Settings
+from crewroom.server.running import do_chores, serving
+
+
+class FakeClock:
+    def __init__(self):
+        self.now = datetime(2027, 1, 4, 9, tzinfo=UTC)
+
+    def __call__(self):
+        return self.now
+
+    def advance(self, **duration):
+        self.now += timedelta(**duration)
+
+
+class Caller:
+    """A member with a token: `ada("message.post", channel="general", text="Hello")`."""
+
+    def __init__(self, realm, token):
+        self.realm, self.token = realm, token
+        self.transport = Transport(realm.url, token)
+        realm.closing.callback(self.transport.close)
+
+    def __call__(self, operation, /, *, key=None, **arguments):
+        return self.transport.call(operation, arguments, key)
+
+    def items(self, operation, /, **arguments):
+        return self(operation, **arguments)["items"]
+
+    def post(self, text, channel="general", **more):
+        return self("message.post", channel=channel, text=text, **more)
+
+    def texts(self, channel="general", **more):
+        return [each["text"] for each in self.items("message.list", channel=channel, **more)]
+
+    def inbox(self):
+        return self.items("inbox.list")
+
+    def wake(self):
+        return self("wake.take")["text"]
+
+
+class Realm:
+    def __init__(self, home, database="", clock=None, **settings):
+        self.home, self.clock = home, clock or FakeClock()
+        self.closing = contextlib.ExitStack()
+        quiet = {"port": 0, "write_rate": 0, "public_url": "", "vault_key": ""}
+        self.settings = Settings(home=home, database=database, **quiet | settings)
+
+    def start(self):
+        """After a stop, it comes back on the same port."""
+        ready = Future()
+        self._thread = threading.Thread(target=asyncio.run, args=[self._serve(ready)], daemon=True)
+        self._thread.start()
+        self.url = ready.result()
+        self.settings.port = int(self.url.rpartition(":")[2])
+        return self
+
+    async def _serve(self, ready):
+        self._loop, self._stop = asyncio.get_running_loop(), asyncio.Event()
+        try:
+            async with serving(self.settings, self.clock) as self.dispatcher:
+                ready.set_result(read_whereabouts(self.home)["url"])
+                await self._stop.wait()
+        except Exception as error:
+            ready.set_exception(error)
+
+    def stop(self):
+        if self._thread.is_alive():
+            self._loop.call_soon_threadsafe(self._stop.set)
+            self._thread.join()
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.closing.close()
+        self.stop()
+
+    def run(self, coroutine):
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
+
+    def console(self, work):
+        return self.run(self.dispatcher.console(work))
+
+    def chores(self):
+        self.run(do_chores(self.dispatcher))
+
+    def caller(self, token=None):
+        return Caller(self, token)
+
+    def person(self, handle, role="member"):
+        """With every scope that the role allows."""
+        extra = [Scope.DECIDE] if role == "member" else [Scope.DECIDE, Scope.ADMIN]
+        return self._member(handle, Kind.PERSON, Role(role), extra)
+
+    def agent(self, handle):
+        return self._member(handle, Kind.AGENT)
+
+    def _member(self, *who):
+        return self.caller(self.console(lambda ctx: console_token(ctx, *who)).token)
+
+    def until_waiting(self, calls=1):
+        """Returns once that many waiting calls listen for news."""
+        listeners = self.dispatcher.store.bell._listeners
+        eventually(lambda: sum(map(len, list(listeners.values()))) == calls)
+
+
+def eventually(check, seconds=30):
+    """Poll for an outcome that another thread or process brings about, and return it."""
+    deadline = time.monotonic() + seconds
+    while not (outcome := check()):
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.01)
+    return outcome
