@@ -2,13 +2,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
+APP := src/crewroom/server/static/app.js
 
 .PHONY: run setup test lint
 
 run: setup
 	$(BIN)/crewroom serve $(ARGS)
 
-setup: $(READY)
+setup: $(READY) $(APP)
+
+$(APP): $(shell find web -name node_modules -prune -o -type f ! -name schema.d.ts -print) | $(READY)
+	$(BIN)/python hatch_build.py build
+	touch $@
 
 $(READY): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Crewroom needs Python 3.11 or later. Name one with: make PYTHON=python3.11")'
@@ -24,3 +29,4 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python hatch_build.py lint

@@ -8,20 +8,30 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
+from starlette.types import Scope
 
 from crewroom.kernel.errors import NotFound
 
 _BUILT = Path(__file__).with_name("static")
+# Names do not change between versions, so a browser asks each time whether its copy is current.
+_REVALIDATE = {"Cache-Control": "no-cache"}
+
+
+class _Built(StaticFiles):
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        response = await super().get_response(path, scope)
+        response.headers.update(_REVALIDATE)
+        return response
 
 
 async def _shell(request: Request) -> Response:
     if request.url.path.startswith(("/api/", "/.well-known/")):
         raise NotFound("Nothing is at that address. Call an operation with POST /api/v1/NAME.")
-    return FileResponse(_BUILT / "index.html", headers={"Cache-Control": "no-cache"})
+    return FileResponse(_BUILT / "index.html", headers=_REVALIDATE)
 
 
 def page_routes() -> list[BaseRoute]:
-    built = StaticFiles(directory=_BUILT, check_dir=False)
+    built = _Built(directory=_BUILT, check_dir=False)
     return [
         Mount("/static", built, middleware=[Middleware(GZipMiddleware)]),
         Route("/{path:path}", _shell),
