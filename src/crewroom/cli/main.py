@@ -11,6 +11,11 @@ from crewroom.kernel.errors import Refusal
 # Each command, and the module of this package that defines it under the same name.
 COMMANDS = {
     "serve": "serve",
+    "connect": "connect",
+    "disconnect": "connect",
+    "doctor": "connect",
+    "mcp": "bridge",
+    "hook": "bridge",
     "admin": "admin",
 }
 

@@ -1,0 +1,47 @@
+"""`crewroom mcp` and `crewroom hook`: what an agent client runs."""
+
+import os
+import sys
+
+import click
+
+
+@click.command()
+@click.option(
+    "--client",
+    type=click.Choice(["claude", "codex", "opencode", "gemini"]),
+    help="Use the key and hooks that crewroom connect set up for this client.",
+)
+@click.option("--name", help="Pin the agent's name. [env: CREWROOM_NAME]")
+@click.option(
+    "--take-over",
+    is_flag=True,
+    help="Take the name from the client that holds it. [env: CREWROOM_TAKE_OVER]",
+)
+def mcp(client: str | None, name: str | None, take_over: bool) -> None:
+    """Serve the realm's MCP tools on standard input and output."""
+    from crewroom.client.logins import person_transport, realm_url
+    from crewroom.client.transport import Transport
+    from crewroom.toolbox.bridge.links import OTHER, Link, require_link
+    from crewroom.toolbox.bridge.stdio import run_bridge
+
+    def link() -> Link:
+        if client:
+            return require_link(client)
+        from crewroom.toolbox.setup.connecting import link_by_hand
+
+        return link_by_hand(realm_url(), person_transport)
+
+    token = os.environ.get("CREWROOM_TOKEN", "").strip()
+    given = Transport(realm_url(), token) if token else None
+    run_bridge(client or OTHER, link, given, name, take_over)
+
+
+@click.command(hidden=True)
+@click.argument("client")
+@click.argument("words", nargs=-1)
+def hook(client: str, words: tuple[str, ...]) -> None:
+    """Handle one event of a client's, given on standard input."""
+    from crewroom.toolbox.bridge.hooks import run_hook
+
+    sys.exit(run_hook(client, words))

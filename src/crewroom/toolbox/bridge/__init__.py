@@ -1,0 +1,1 @@
+"""The process between an agent client and the realm: its account, its state and its wake-ups."""

@@ -1,0 +1,122 @@
+"""The realm account that a bridge acts as: minted when first needed, then kept or exchanged."""
+
+import contextlib
+import os
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from crewroom.client.transport import Transport
+from crewroom.kernel.errors import Refusal, Unauthenticated
+from crewroom.toolbox.bridge.links import Link
+
+Json = dict[str, Any]
+
+PATIENCE = 20  # seconds for which a tool call outlasts a restart of the server
+LAPSED = ("superseded", "retired")  # the only ends of a token that nobody chose
+
+
+class Account:
+    def __init__(self, client: str, link: Callable[[], Link], folder: Path) -> None:
+        self.client, self.link, self.folder = client, link, folder
+        self.name: str | None = None
+        self.take_over = False
+        self.session = os.urandom(16).hex()
+        self.wakeable = False
+        self.held: Transport | None = None
+        self.handle: str | None = None
+        self.on_open: Callable[[], None] = lambda: None
+        self._looked = False
+        self._opened_with: str | None = None
+        self._lock = threading.RLock()
+
+    def call(self, operation: str, arguments: Json) -> Json:
+        glance = operation == "inbox.list" and not arguments.get("wait")
+        while True:
+            acting = self.transport(create=False)
+            try:
+                return acting.call(operation, arguments)
+            except Unauthenticated as refusal:
+                if not self._recover(acting, refusal):
+                    raise
+            except Refusal as refusal:
+                if refusal.code != "needs_member":
+                    raise
+                if not self._open(create=not glance):
+                    return {"items": [], "more": False, "cursor": None}
+                if self.held is acting:  # a key that was given as the token
+                    raise
+
+    def transport(self, *, create: bool) -> Transport:
+        """The agent's own, or the key's while there is no agent."""
+        if create or not self._looked:
+            self._open(create=create)
+        return self.held or self._key()
+
+    def follow(self, conversation: str, *, resumed: bool) -> None:
+        """A resumed conversation gets its earlier account. A fresh one inherits this account."""
+        with self._lock:
+            session = f"{self.client}:{conversation}"
+            if session == self.session:
+                return
+            earlier, handle = self.held, self.handle
+            if earlier and handle and not resumed:
+                earlier.call("connection.report", {})  # refused if the name is no longer ours
+                self._seat(session, {"name": handle, "take_over": True})
+            elif earlier and handle:
+                self.leave()
+                self.held = self.handle = None
+            self.session, self._looked = session, False
+        self.on_open()
+
+    def leave(self) -> None:
+        """Free the name at once. If the server is away, the connection lapses by itself."""
+        if held := self.held:
+            brief = Transport(held.url, held.token, patience=0)
+            with contextlib.suppress(Refusal):
+                brief.call("connection.close", {})
+                if self.handle:  # a token that was given is not ours to end
+                    brief.call("credential.revoke", {})
+
+    def _key(self) -> Transport:
+        link = self.link()
+        return Transport(link.url, link.key, patience=PATIENCE)
+
+    def _open(self, *, create: bool) -> bool:
+        with self._lock:
+            if self.held is None:
+                pinned = self.name or self.link().name_in(self.folder)
+                wish = {
+                    "name": pinned or f"{self.client}_{self.folder.name}",
+                    "pinned": bool(pinned),
+                    "take_over": self.take_over,
+                    "create": create,
+                }
+                self._seat(self.session, wish)
+            self._looked = True
+            return self.held is not None
+
+    def _seat(self, session: str, wish: Json) -> None:
+        key = self._key()
+        about = {"session": session, "client": self.client, "wakeable": self.wakeable}
+        opened = key.call("connection.open", about | wish)
+        if opened["member"]:
+            self.held = Transport(key.url, opened["token"], patience=PATIENCE)
+            self.handle, self._opened_with = opened["member"]["handle"], key.token
+            self.take_over = False  # once only, or two clients would fence each other for ever
+            self.on_open()
+
+    def _recover(self, used: Transport, refusal: Refusal) -> bool:
+        """Whether a refused call is worth another try."""
+        with self._lock:
+            if self.held is used:
+                if not self.handle or not self._may_reopen(refusal):
+                    return False
+                self.held = None
+                return self._open(create=True)
+            return used.token != self.transport(create=False).token
+
+    def _may_reopen(self, refusal: Refusal) -> bool:
+        """After a lapse, or once its person has connected the client anew."""
+        return refusal.code in LAPSED or self.link().key != self._opened_with

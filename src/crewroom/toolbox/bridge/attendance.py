@@ -1,0 +1,119 @@
+"""Keeps the realm told that a client is here and what it does, and hands it its wake-ups."""
+
+import contextlib
+import sys
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from crewroom.kernel import limits
+from crewroom.kernel.errors import Refusal
+from crewroom.toolbox.bridge.account import Account
+
+Waker = Callable[[str], None]
+
+BEAT = limits.CONNECTION_LIFE / 3
+RETRY = 2
+
+
+class Attendance:
+    def __init__(self, account: Account) -> None:
+        self.account = account
+        self.activity: str | None = None
+        self.guest = False  # a subagent uses its parent's account, and leaves the rest to it
+        self.trouble: str | None = None
+        self._conversation: tuple[str, bool] | None = None
+        self._waker: Waker | None = None
+        self._armed = threading.Event()
+        self._news = threading.Event()
+        self._leaving = False
+        self._reporting = threading.Lock()
+        account.on_open = self._news.set
+
+    def start(self) -> None:
+        for job in (self._beat, self._wake):
+            threading.Thread(target=job, daemon=True).start()
+
+    def stop(self) -> None:
+        self._leaving = True
+        if not self.guest:
+            self.account.leave()
+
+    # What a client tells is only noted here, so that no hook ever waits for the server.
+
+    def converse(self, conversation: str, *, resumed: bool) -> None:
+        if not self._conversation or self._conversation[0] != conversation:
+            self._conversation = conversation, resumed
+            self._news.set()
+
+    def show(self, activity: str) -> None:
+        if activity != self.activity:
+            self.activity = activity
+            self._news.set()
+
+    def arm(self, waker: Waker | None) -> None:
+        """Say how to wake the client from now on, or that it no longer can be."""
+        self._waker = waker
+        if self.account.wakeable != bool(waker):
+            self.account.wakeable = bool(waker)
+            self._news.set()
+        (self._armed.set if waker else self._armed.clear)()
+
+    def disarm(self) -> None:
+        """The waker is spent, and the client is about to supply the next."""
+        self._armed.clear()
+
+    def settle(self) -> None:
+        """Hold the account of the client's present conversation."""
+        if self._conversation:
+            conversation, resumed = self._conversation
+            self.account.follow(conversation, resumed=resumed)
+
+    def call(self, operation: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        self.settle()
+        return self.account.call(operation, arguments)
+
+    def due(self) -> str | None:
+        """For a client that can be told only at the end of a turn."""
+        if self.account.held is None or self.trouble:
+            return None
+        self._report()
+        text: str | None = self.call("wake.take", {})["text"]
+        return text
+
+    def _report(self) -> None:
+        with self._reporting:  # an older state must not overtake a newer one
+            self.settle()
+            if self.account.wakeable:
+                self.account.transport(create=True)
+            if self.account.held and not self.guest and not self._leaving:
+                state = {"activity": self.activity, "wakeable": self.account.wakeable}
+                self.account.call("connection.report", state)
+
+    def _beat(self) -> None:
+        while not self._leaving:
+            self._news.clear()
+            try:
+                self._report()
+                self.trouble = None
+            except Refusal as refusal:
+                if refusal.message != self.trouble and not self._leaving:
+                    print(f"crewroom: {refusal.message}", file=sys.stderr)
+                self.trouble = refusal.message
+                if refusal.status >= 500:
+                    self._news.wait(RETRY)
+                    continue
+            self._news.wait(BEAT)
+
+    def _wake(self) -> None:
+        while self._armed.wait() and not self._leaving:
+            try:
+                text = self.call("wake.take", {"wait": limits.WAIT})["text"]
+            except Refusal as refusal:
+                self._news.set()
+                time.sleep(RETRY if refusal.status >= 500 else BEAT)
+                continue
+            if text and self._armed.wait() and (waker := self._waker):
+                with contextlib.suppress(OSError):  # the realm repeats what nobody acts on
+                    waker(text)

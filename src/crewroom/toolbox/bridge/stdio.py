@@ -1,0 +1,101 @@
+"""Runs the bridge: MCP on standard input and output, for as long as the client keeps them open."""
+
+import contextlib
+import os
+import signal
+import threading
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from crewroom.client.transport import Transport
+from crewroom.kernel.errors import Refusal
+from crewroom.toolbox.bridge import claude
+from crewroom.toolbox.bridge.account import PATIENCE, Account
+from crewroom.toolbox.bridge.attendance import Attendance
+from crewroom.toolbox.bridge.door import Door
+from crewroom.toolbox.bridge.links import OTHER, Link
+
+FAREWELL = 3  # seconds that a silent server may hold up the exit
+
+
+def run_bridge(
+    client: str,
+    link: Callable[[], Link],
+    given: Transport | None,
+    name: str | None,
+    take_over: bool,
+) -> None:
+    account = Account(client, link, Path.cwd())
+    variables: Mapping[str, str] = os.environ
+    watch = claude.watch if client == "claude" else None
+    if client == "codex":
+        from crewroom.toolbox.bridge import codex
+
+        variables, watch = codex.environment(account.folder), codex.watch
+    account.name = name or variables.get("CREWROOM_NAME", "").strip() or None
+    wished = variables.get("CREWROOM_TAKE_OVER", "").strip().lower()
+    account.take_over = take_over or wished in ("1", "true", "yes", "on")
+    if given and (client == OTHER or _is_an_agents(given)):
+        account.held = Transport(given.url, given.token, patience=PATIENCE)
+
+    door = Door(Attendance(account))
+    if client != OTHER:
+        door.open()
+    if client == "claude" and (conversation := os.environ.get("CLAUDE_CODE_SESSION_ID")):
+        door.converse(conversation, resumed=True)
+    endings = [one for one in signal.Signals if one.name in ("SIGTERM", "SIGINT", "SIGHUP")]
+
+    def end(*_: object) -> None:
+        for ending in endings:
+            signal.signal(ending, signal.SIG_IGN)
+        door.close()
+        farewell = threading.Thread(target=door.attendance.stop)
+        farewell.start()
+        farewell.join(FAREWELL)
+        os._exit(0)  # other threads sit in reads that nothing would end
+
+    for ending in endings:
+        signal.signal(ending, end)
+    door.attendance.start()
+    if watch:
+        threading.Thread(target=watch, args=(door,), daemon=True).start()
+    _serve(door, end)
+
+
+def _is_an_agents(given: Transport) -> bool:
+    """A connected client inherits its person's shell, and with it any token of theirs."""
+    with contextlib.suppress(Refusal):
+        return bool(given.call("member.me", {})["kind"] == "agent")
+    return False
+
+
+def _serve(door: Door, end: Callable[[], None]) -> None:
+    # These take a second to load, and the client's hooks are already looking for the seat.
+    import anyio
+    from mcp.server.stdio import stdio_server
+
+    from crewroom.toolbox.server import build_server
+
+    async def call(operation: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        return await anyio.to_thread.run_sync(
+            door.attendance.call, operation, arguments, abandon_on_cancel=True
+        )
+
+    server = build_server(call)
+    if door.seat.client == "codex":
+        from crewroom.toolbox.bridge import codex
+
+        async def note_thread(ctx: Any, call_next: Any) -> Any:
+            codex.note_call(door, ctx.meta or {})
+            return await call_next(ctx)
+
+        server.version = codex.MARK
+        server.middleware.append(note_thread)
+
+    async def serve() -> None:
+        async with stdio_server() as (reading, writing):
+            await server.run(reading, writing, server.create_initialization_options())
+
+    anyio.run(serve)
+    end()

@@ -1,0 +1,34 @@
+"""Claude Code's user settings: the bridge, a hook that waits for wake-ups, and permissions."""
+
+from pathlib import Path
+
+from crewroom.kernel.limits import DAY
+from crewroom.toolbox.setup.place import ADMIN, Place, folder
+from crewroom.toolbox.setup.settings import Settings
+
+TITLE = "Claude Code"
+UNWAKEABLE = "Start it without -p, in a folder that you have trusted."
+SILENCING = [(["disableAllHooks"], True)]
+
+# A hook that has woken the client is spent, and an interrupted turn ends with no Stop.
+WAITING_FROM = ("SessionStart", "UserPromptSubmit", "Stop")
+LONGEST_WAIT = 24 * DAY  # a JavaScript timer holds no more
+
+
+def set_up(settings: Settings, place: Place) -> None:
+    program, *arguments = place.bridge
+    settings.put(
+        folder("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json",
+        ["mcpServers", "crewroom"],
+        {"type": "stdio", "command": program, "args": arguments, "alwaysLoad": True},
+    )
+    file = folder("CLAUDE_CONFIG_DIR", Path.home() / ".claude") / "settings.json"
+    settings.add(file, ["permissions", "allow"], "mcp__crewroom")
+    rules = [f"Bash(*{text}*)" for text in (ADMIN, *place.spellings)]
+    for tool in ("Read", "Edit"):  # a path from the root starts with two slashes
+        rules += [f"{tool}(/{place.home}/**)", f"{tool}(/{place.login})"]
+    for rule in rules:
+        settings.add(file, ["permissions", "deny"], rule)
+    hook = {"type": "command", "command": place.hook(), "asyncRewake": True}
+    for event in WAITING_FROM:
+        settings.add(file, ["hooks", event], {"hooks": [{**hook, "timeout": LONGEST_WAIT}]})

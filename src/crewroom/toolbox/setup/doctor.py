@@ -1,0 +1,150 @@
+"""Finds what keeps an agent from the realm, and says how to mend it. It changes nothing."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+from urllib.parse import urlsplit
+
+import psutil
+
+from crewroom import CONTRACT
+from crewroom.client.logins import realm_url, saved_login
+from crewroom.client.transport import Transport
+from crewroom.kernel.errors import Refusal
+from crewroom.kernel.home import find_home, read_whereabouts
+from crewroom.toolbox.bridge.links import CLIENTS, Link, find_link
+from crewroom.toolbox.bridge.seats import live_seats
+from crewroom.toolbox.setup.connecting import SET_UPS, draft_settings, key_works
+
+
+class Finding(NamedTuple):
+    subject: str
+    verdict: Literal["ok", "note", "wrong"]
+    text: str
+    remedy: str = ""
+
+
+def examine() -> Iterator[Finding]:
+    url = realm_url()
+    yield (realm := _realm(url))
+    if realm.verdict == "ok":
+        yield _login(url)
+    homes = [find_home()]
+    for client in CLIENTS:
+        try:
+            if link := find_link(client):
+                homes.append(Path(link.home))
+                yield from _connected(client, link, url)
+            elif shutil.which(client):
+                yield Finding(client, "note", "Not connected.", f"crewroom connect {client}")
+        except Refusal as refusal:
+            yield Finding(client, "wrong", refusal.message)
+    if realm.verdict == "ok":
+        yield _approvals(url, homes)
+
+
+def _realm(url: str) -> Finding:
+    try:
+        health = Transport(url).health()
+    except Refusal as refusal:
+        return Finding("realm", "wrong", refusal.message)
+    if (theirs := health.get("contract")) != CONTRACT:
+        text = f"{url} speaks contract {theirs}, and this command {CONTRACT}."
+        return Finding("realm", "wrong", text, "Install the same Crewroom on both sides.")
+    return Finding("realm", "ok", f"{url} answers.")
+
+
+def _login(url: str) -> Finding:
+    token = os.environ.get("CREWROOM_TOKEN", "").strip()
+    person = Transport(url, token) if token else saved_login()
+    if person and person.url == url:
+        try:
+            return Finding("login", "ok", f"You are @{person.call('member.me')['handle']}.")
+        except Refusal as refusal:
+            remedy = "Unset CREWROOM_TOKEN, or replace it." if token else "crewroom login"
+            return Finding("login", "wrong", refusal.message, remedy)
+    if _is_home_of(find_home(), url):
+        return Finding("login", "ok", "None is saved, and on this machine it takes no step.")
+    return Finding("login", "note", "You are not logged in.", "crewroom login")
+
+
+def _connected(client: str, link: Link, url: str) -> Iterator[Finding]:
+    again = f"crewroom connect {client}"
+    home = find_home() if _is_home_of(find_home(), link.url) else Path(link.home)
+    settings = draft_settings(client, home, link)
+    wrongs = [
+        Finding(client, "wrong", f"{change.file} is not as connect would write it.", again)
+        for change in settings.changes()
+    ]
+    if link.url != url:
+        wrongs.append(Finding(client, "wrong", f"It is connected to {link.url}, not {url}.", again))
+    else:
+        with contextlib.suppress(Refusal):  # a realm that is away has its own finding
+            if not key_works(link):
+                wrongs.append(Finding(client, "wrong", "The realm no longer takes its key.", again))
+    for file in settings.files.values():
+        for keys, value in SET_UPS[client].SILENCING:
+            if file.path.suffix != ".js" and file.get(*keys) == value:
+                text = f"{'.'.join(keys)} in {file.path} turns off Crewroom's hooks."
+                wrongs.append(Finding(client, "wrong", text, "Take that setting out."))
+    yield from wrongs or [Finding(client, "ok", "Connected.")]
+    if not shutil.which(client):
+        yield Finding(client, "note", f"There is no {client} command on your PATH.")
+    yield from _running(client)
+
+
+def _running(client: str) -> Iterator[Finding]:
+    seats = [seat for seat in live_seats() if seat.client == client]
+    if not seats:
+        yield Finding(client, "note", "It is not running, or was started before connect.")
+    for seat in seats:
+        with contextlib.suppress(OSError):
+            state = seat.tell()
+            if state["trouble"]:
+                yield Finding(client, "wrong", f"In {seat.folder}: {state['trouble']}")
+                continue
+            who = f"as @{state['handle']}" if state["handle"] else "with no name yet"
+            if state["wakeable"]:
+                yield Finding(client, "ok", f"Runs in {seat.folder} {who}; a mention wakes it.")
+            else:
+                text = f"Runs in {seat.folder} {who}; a mention cannot wake it."
+                yield Finding(client, "note", text, SET_UPS[client].UNWAKEABLE)
+
+
+def _is_home_of(home: Path, url: str) -> bool:
+    return read_whereabouts(home).get("url") == url.replace("//localhost:", "//127.0.0.1:")
+
+
+def _approvals(url: str, homes: list[Path]) -> Finding:
+    for home in homes:
+        if _is_home_of(home, url):
+            return Finding(
+                "approvals",
+                "note",
+                f"Your agents run as a user who can read {home}. Approvals bind an honest agent, "
+                "but a hostile one with a shell can get round them.",
+                'Run the server as another user: see "Whom approvals bind" in docs/agents.md.',
+            )
+    if os.geteuid() != 0 and not _served_by_me(url):
+        return Finding("approvals", "ok", "The realm runs as another user or elsewhere: they bind.")
+    return Finding(
+        "approvals",
+        "note",
+        "If the realm runs on this machine, your user can read its home, which is not the one "
+        "that clients are denied. A hostile agent with a shell can then get round approvals.",
+        "Set CREWROOM_HOME to that folder, and connect each client again.",
+    )
+
+
+def _served_by_me(url: str) -> bool:
+    """Whether a process of this user listens on the realm's port."""
+    port = urlsplit(url).port
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error):
+            serves = process.uids().real == os.getuid() and "serve" in process.cmdline()
+            if serves and any(held.laddr.port == port for held in process.net_connections("tcp")):
+                return True
+    return False

@@ -1,0 +1,113 @@
+// Tells Crewroom's bridge what OpenCode is doing, and turns its wake-ups into prompts.
+// `crewroom connect opencode` writes this file, and `crewroom disconnect opencode` removes it.
+import { readdirSync, readFileSync } from "node:fs";
+import { connect } from "node:net";
+import { join } from "node:path";
+
+const SEATS = "SEATS_FOLDER";
+
+function findSeat(directory) {
+  return readdirSync(SEATS)
+    .filter((name) => name.endsWith(".json"))
+    .map((name) => JSON.parse(readFileSync(join(SEATS, name), "utf8")))
+    .filter((seat) => seat.client_pid === process.pid && seat.folder === directory)
+    .sort((a, b) => b.started - a.started)[0];
+}
+
+function tell(seat, message) {
+  return new Promise((resolve, reject) => {
+    let answer = "";
+    const socket = connect(seat.port, "127.0.0.1").setEncoding("utf8").unref();
+    socket.on("data", (text) => (answer += text)).on("error", reject);
+    socket.on("close", () => resolve(answer));
+    socket.write(`${JSON.stringify({ ...message, secret: seat.secret })}\n`);
+  }).then(JSON.parse);
+}
+
+export const Crewroom = async ({ client, directory }) => {
+  const created = new Set();
+  const children = new Set();
+  const questions = new Set();
+  let conversation;
+  let busy = false;
+  let running = true;
+  let reports = Promise.resolve();
+
+  const state = () => ({
+    conversation,
+    resumed: !created.has(conversation),
+    activity: questions.size ? "prompt" : busy ? "working" : "idle",
+  });
+
+  // A bridge that is not there must never disturb OpenCode.
+  function report() {
+    reports = reports.then(() => tell(findSeat(directory), state())).catch(() => {});
+  }
+
+  async function resumedBy(words) {
+    const named = words.join(" ").match(/ (?:-s|--session)[ =](ses_\w+)/);
+    if (named || !words.some((word) => word === "-c" || word === "--continue")) return named?.[1];
+    const { data } = await client.session.list();
+    return data.filter((one) => !one.parentID).sort((a, b) => b.time.updated - a.time.updated)[0]?.id;
+  }
+
+  async function wake(text) {
+    if (!conversation) {
+      conversation = (await client.session.create({ body: {} })).data.id;
+      created.add(conversation);
+    }
+    const path = { id: conversation };
+    // Keep the agent and model that the user chose: a wake-up must not end plan mode.
+    const { data } = await client.session.messages({ path, query: { limit: 1 } });
+    const last = data?.at(-1)?.info;
+    const model = last?.model ?? (last && { providerID: last.providerID, modelID: last.modelID });
+    const body = { agent: last?.agent, model, parts: [{ type: "text", text }] };
+    const properties = { sessionID: conversation };
+    await client.tui.publish({ body: { type: "tui.session.select", properties } });
+    await client.session.promptAsync({ path, body });
+  }
+
+  async function waitForWakeUps() {
+    while (running) {
+      try {
+        const seat = findSeat(directory);
+        conversation ??= await resumedBy(seat.arguments);
+        const answer = await tell(seat, { ...state(), wait: true });
+        if (answer.wake && running) await wake(answer.wake);
+      } catch {
+        await new Promise((resolve) => setTimeout(resolve, 1000).unref());
+      }
+    }
+  }
+
+  // `opencode run` and the headless servers have no terminal to wake.
+  if (process.argv.some((word) => /tui.worker/.test(word))) waitForWakeUps();
+
+  return {
+    dispose: async () => {
+      running = false;
+    },
+    event: async ({ event: { type, properties } }) => {
+      if (type === "session.created") {
+        (properties.info.parentID ? children : created).add(properties.info.id);
+        return;
+      }
+      if (type === "session.deleted" && properties.info.id === conversation) {
+        conversation = undefined;
+      } else if (type === "session.status" && !children.has(properties.sessionID)) {
+        const now = properties.status.type !== "idle";
+        if (now) conversation = properties.sessionID;
+        if (conversation !== properties.sessionID) return;
+        busy = now;
+        if (!busy) questions.clear();
+      } else if (/^(permission|question)\.asked$/.test(type)) {
+        questions.add(properties.id);
+      } else if (/^(permission|question)\.(replied|rejected)$/.test(type)) {
+        questions.delete(properties.requestID);
+      } else {
+        return;
+      }
+      report();
+    },
+  };
+};

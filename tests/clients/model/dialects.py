@@ -1,0 +1,166 @@
+"""Reads and writes the four model APIs that the agent clients speak."""
+
+import json
+import time
+import uuid
+from collections.abc import Iterator
+
+from tests.clients.model.script import Conversation, Json, Reply
+
+Rendered = tuple[Json, list[Json]]  # the whole response, and the same as stream events
+
+TOKENS_IN, TOKENS_OUT = 100, 10
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}_{uuid.uuid4().hex[:24]}"
+
+
+def read_anthropic(body: Json) -> Conversation:
+    talk = Conversation(tools={t["name"]: {"name": t["name"]} for t in body.get("tools") or []})
+    talk.schema = ((body.get("output_config") or {}).get("format") or {}).get("schema")
+    for message in body["messages"]:
+        content = message["content"]
+        for block in [{"text": content}] if isinstance(content, str) else content:
+            if block.get("type") == "tool_result":
+                talk.add("result", block.get("content"))
+            else:
+                talk.add(message["role"], block)
+    return talk
+
+
+def write_anthropic(reply: Reply, model: str) -> Rendered:
+    block: Json
+    if reply.tool:
+        block = {"type": "tool_use", "id": new_id("toolu"), **reply.tool, "input": reply.arguments}
+        empty: Json = {"input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(reply.arguments)}
+    else:
+        block, empty = {"type": "text", "text": reply.text}, {"text": ""}
+        delta = {"type": "text_delta", "text": reply.text}
+    stop = {"stop_reason": "tool_use" if reply.tool else "end_turn", "stop_sequence": None}
+    usage = {"input_tokens": TOKENS_IN, "output_tokens": TOKENS_OUT}
+    head = {"id": new_id("msg"), "type": "message", "role": "assistant", "model": model}
+    return {**head, "content": [block], **stop, "usage": usage}, [
+        {"type": "message_start", "message": {**head, "content": [], "usage": usage}},
+        {"type": "content_block_start", "index": 0, "content_block": block | empty},
+        {"type": "content_block_delta", "index": 0, "delta": delta},
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": stop, "usage": usage},
+        {"type": "message_stop"},
+    ]
+
+
+def response_tools(tools: list[Json]) -> Iterator[tuple[str, Json]]:
+    for tool in tools:
+        if tool["type"] == "namespace":
+            for name, address in response_tools(tool["tools"]):
+                yield f"{tool['name'].rstrip('_')}__{name}", {**address, "namespace": tool["name"]}
+        elif tool["type"] == "function":
+            yield tool["name"], {"name": tool["name"]}
+
+
+def read_responses(body: Json) -> Conversation:
+    talk = Conversation(tools=dict(response_tools(body.get("tools") or [])))
+    talk.schema = ((body.get("text") or {}).get("format") or {}).get("schema")
+    items = body["input"]
+    for item in [{"role": "user", "content": items}] if isinstance(items, str) else items:
+        if item.get("type") == "function_call_output":
+            talk.add("result", item["output"])
+        elif item.get("role") in ("user", "assistant"):
+            talk.add(item["role"], item["content"])
+    return talk
+
+
+def write_responses(reply: Reply, model: str) -> Rendered:
+    item: Json
+    if reply.tool:
+        item = {"type": "function_call", "id": new_id("fc"), "call_id": new_id("call")}
+        item |= {**reply.tool, "arguments": json.dumps(reply.arguments)}
+        empty: Json = {"arguments": ""}
+        delta = {"type": "response.function_call_arguments.delta", "delta": item["arguments"]}
+    else:
+        part = {"type": "output_text", "text": reply.text, "annotations": []}
+        item = {"type": "message", "id": new_id("msg"), "role": "assistant", "content": [part]}
+        empty = {"content": [{**part, "text": ""}]}
+        delta = {"type": "response.output_text.delta", "content_index": 0, "delta": reply.text}
+    item["status"] = "completed"
+    usage = {"input_tokens": TOKENS_IN, "output_tokens": TOKENS_OUT}
+    usage["total_tokens"] = TOKENS_IN + TOKENS_OUT
+    head = {"id": new_id("resp"), "object": "response", "created_at": int(time.time())}
+    whole = {**head, "model": model, "status": "completed", "output": [item], "usage": usage}
+    return whole, [
+        {"type": "response.created", "response": whole | {"status": "in_progress", "output": []}},
+        {"type": "response.output_item.added", "output_index": 0, "item": item | empty},
+        {**delta, "output_index": 0, "item_id": item["id"]},
+        {"type": "response.output_item.done", "output_index": 0, "item": item},
+        {"type": "response.completed", "response": whole},
+    ]
+
+
+def read_chat(body: Json) -> Conversation:
+    names = [tool["function"]["name"] for tool in body.get("tools") or []]
+    talk = Conversation(tools={name: {"name": name} for name in names})
+    talk.schema = ((body.get("response_format") or {}).get("json_schema") or {}).get("schema")
+    for message in body["messages"]:
+        if message["role"] == "tool":
+            talk.add("result", message["content"])
+        elif message["role"] in ("user", "assistant"):
+            talk.add(message["role"], message.get("content"))
+    return talk
+
+
+def write_chat(reply: Reply, model: str) -> Rendered:
+    message: Json = {"role": "assistant", "content": reply.text or None}
+    if reply.tool:
+        function = {**reply.tool, "arguments": json.dumps(reply.arguments)}
+        message["tool_calls"] = [
+            {"index": 0, "id": new_id("call"), "type": "function", "function": function}
+        ]
+    stop = {"index": 0, "finish_reason": "tool_calls" if reply.tool else "stop"}
+    usage = {"prompt_tokens": TOKENS_IN, "completion_tokens": TOKENS_OUT}
+    usage["total_tokens"] = TOKENS_IN + TOKENS_OUT
+    head = {"id": new_id("chatcmpl"), "created": int(time.time()), "model": model}
+    whole = {**head, "object": "chat.completion", "choices": [{**stop, "message": message}]}
+    chunk = {**head, "object": "chat.completion.chunk"}
+    return {**whole, "usage": usage}, [
+        {**chunk, "choices": [{"index": 0, "delta": message, "finish_reason": None}]},
+        {**chunk, "choices": [{**stop, "delta": {}}], "usage": usage},
+    ]
+
+
+def read_gemini(body: Json) -> Conversation:
+    groups = body.get("tools") or []
+    names = [tool["name"] for group in groups for tool in group.get("functionDeclarations", [])]
+    talk = Conversation(tools={name: {"name": name} for name in names})
+    config = body.get("generationConfig") or {}
+    talk.schema = config.get("responseJsonSchema") or config.get("responseSchema")
+    for message in body["contents"]:
+        for part in message["parts"]:
+            if "functionResponse" in part:
+                response = part["functionResponse"]["response"]
+                output = response.get("output", response)
+                talk.add("result", output if isinstance(output, str) else json.dumps(output))
+            else:
+                talk.add("assistant" if message.get("role") == "model" else "user", part)
+    return talk
+
+
+def write_gemini(reply: Reply, model: str) -> Rendered:
+    part: Json = {"text": reply.text}
+    if reply.tool:
+        part = {"functionCall": {**reply.tool, "args": reply.arguments}}
+    candidate = {"index": 0, "content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+    usage = {"promptTokenCount": TOKENS_IN, "candidatesTokenCount": TOKENS_OUT}
+    usage["totalTokenCount"] = TOKENS_IN + TOKENS_OUT
+    whole = {"candidates": [candidate], "usageMetadata": usage, "modelVersion": model}
+    return whole, [whole]
+
+
+DIALECTS = {
+    "messages": (read_anthropic, write_anthropic),
+    "responses": (read_responses, write_responses),
+    "completions": (read_chat, write_chat),
+    "generateContent": (read_gemini, write_gemini),
+    "streamGenerateContent": (read_gemini, write_gemini),
+}
