@@ -14,6 +14,7 @@ from crewroom.kernel.errors import NotFound
 from crewroom.operations.dispatch import Dispatcher
 from crewroom.server.api import call_operation
 from crewroom.server.guard import Guard
+from crewroom.server.mcp import McpEndpoint
 from crewroom.server.openapi import openapi
 from crewroom.server.pages import page_routes
 from crewroom.server.stream import stream_events
@@ -36,6 +37,7 @@ def build_app(realm: Dispatcher, public_url: str = "") -> Starlette:
         routes=[
             Route("/api/v1/{name}", call_operation, methods=["POST"]),
             Route("/api/v1/events", stream_events),
+            Route("/mcp", McpEndpoint(realm)),
             Route("/healthz", _health),
             Route("/openapi.json", _describe),
             *page_routes(),

@@ -1,0 +1,83 @@
+"""`/mcp`: the agents' tools over streamable HTTP. No request leaves a session behind."""
+
+import asyncio
+import contextlib
+import importlib
+import time
+from typing import Any
+
+from starlette.requests import Request
+from starlette.types import Message, Receive, Scope, Send
+
+from crewroom.kernel import limits
+from crewroom.kernel.errors import Refusal, Unavailable
+from crewroom.operations.actor import NOBODY, Actor
+from crewroom.operations.dispatch import Dispatcher
+from crewroom.operations.registry import find_operation
+from crewroom.server.replies import bearer, read_body
+
+_BEAT = limits.CONNECTION_LIFE / 3
+
+
+class McpEndpoint:
+    def __init__(self, realm: Dispatcher) -> None:
+        self._realm = realm
+        self._loaded = False
+        self._reported: dict[int | None, float] = {}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        actor = await self._realm.identify(bearer(request))
+        body = await read_body(request)
+        if not self._loaded:  # it takes a second, which no start and no other request waits for
+            await asyncio.to_thread(importlib.import_module, "crewroom.toolbox.server")
+            self._loaded = True
+        from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+
+        from crewroom.toolbox.server import build_server
+
+        unread: list[Message] = [{"type": "http.request", "body": body}]
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        async def call(operation: str, arguments: dict[str, Any]) -> dict[str, Any]:
+            return await self._call(request, actor, operation, arguments)
+
+        server = build_server(call, lambda: actor.id != NOBODY)
+        transport = StreamableHTTPSessionManager(server, json_response=True, stateless=True)
+        async with transport.run():
+            await transport.handle_request(scope, replay, send)
+
+    async def _call(
+        self, request: Request, actor: Actor, operation: str, arguments: dict[str, Any]
+    ) -> dict[str, Any]:
+        waits, token = find_operation(operation).until, bearer(request)
+        address = request.client.host if request.client else ""
+        await self._report(actor, token)
+        calling = self._realm.call(operation, arguments, token, address=address)
+        if not waits:
+            return (await calling).model_dump(mode="json")
+        # An agent counts as connected for as long as it waits, and no longer.
+        call, hang_up = asyncio.ensure_future(calling), asyncio.ensure_future(request.receive())
+        try:
+            while True:
+                await asyncio.wait(
+                    [call, hang_up], timeout=_BEAT, return_when=asyncio.FIRST_COMPLETED
+                )
+                if call.done():
+                    return call.result().model_dump(mode="json")
+                if hang_up.done():
+                    raise Unavailable("The client hung up.")
+                await self._report(actor, token)
+        finally:
+            call.cancel()
+            hang_up.cancel()
+
+    async def _report(self, actor: Actor, token: str | None) -> None:
+        now = time.monotonic()
+        if now - self._reported.get(actor.credential_id, now - 2 * _BEAT) >= _BEAT:
+            self._reported = {who: at for who, at in self._reported.items() if now - at < _BEAT}
+            self._reported[actor.credential_id] = now
+            with contextlib.suppress(Refusal):  # a key, or a token that only reads
+                await self._realm.call("connection.report", {}, token)

@@ -1,0 +1,87 @@
+"""The tools for taking part: inbox, post, react and follow."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from crewroom.kernel import limits
+from crewroom.kernel.errors import Invalid
+from crewroom.substrates.port import Draft, Feature, Interest, Json, Substrate
+from crewroom.toolbox.tools.declaration import AnyCase, Arguments, Id, Ids, Name, TopicName, tool
+from crewroom.toolbox.tools.results import listing
+
+
+class Inbox(Arguments):
+    wait: float = Field(
+        0, ge=0, le=limits.WAIT, description=f"Seconds to wait for a notice, up to {limits.WAIT}"
+    )
+    ack: Ids = Field([], max_length=limits.PAGE, description="Ids of notices to dismiss first")
+    cursor: Name = None
+
+
+class Post(Arguments):
+    text: str = Field("", description="Markdown")
+    reply_to: Id | None = Field(None, description="Id of the message you answer; sets the place")
+    channel: Name = Field(None, description="A name, or @handle for a person directly")
+    topic: TopicName = Field(None, description="A new name starts a topic")
+    files: Annotated[Ids, Feature.FILES] = Field([], description="Ids from the files tool")
+
+
+class React(Arguments):
+    message: Id
+    emoji: str
+    remove: bool = False
+
+
+class Follow(Arguments):
+    channel: str
+    topic: TopicName = None
+    level: Annotated[Interest, AnyCase] = "all"
+
+
+async def own_handle(chat: Substrate) -> Json:
+    handle = await chat.handle()
+    return {"you": handle} if handle else {"unnamed": "Your first post or wait gets you a handle."}
+
+
+@tool()
+async def inbox(chat: Substrate, request: Inbox) -> Json:
+    """Your handle and your notices: mentions, replies, direct messages, what you follow. A notice
+    stays until you read its message or ack it."""
+    if request.ack:
+        await chat.acknowledge(request.ack)
+    page = await chat.notices(request.wait, request.cursor)
+    result = await own_handle(chat) | listing(page, "inbox")
+    if page.items:
+        result["next"] = "read each place, and post any answer with reply_to; or ack the notice."
+    if any(notice.held for notice in page.items):
+        result["held"] = "Agents' waking is paused in a held notice's topic until a person posts."
+    return result
+
+
+@tool()
+async def post(chat: Substrate, request: Post) -> Json:
+    """Send a message. Give reply_to or channel. Reports unknown @handles, and why an agent that
+    you addressed may stay silent."""
+    if request.channel is None and request.reply_to is None:
+        raise Invalid("Say where: give reply_to, or a channel. explore lists the channels.")
+    sent = await chat.post(Draft(**dict(request)))
+    result = sent.model_dump()
+    if sent.unknown_mentions:
+        result["next"] = "Posted, but nobody has those handles. explore lists the members."
+    return result
+
+
+@tool(Feature.REACTIONS)
+async def react(chat: Substrate, request: React) -> Json:
+    """React to a message with an emoji: a way to agree or thank without a post."""
+    await chat.react(request.message, request.emoji, remove=request.remove)
+    return {"ok": True}
+
+
+@tool()
+async def follow(chat: Substrate, request: Follow) -> Json:
+    """Choose what leaves you a notice. Joins a channel, with level all (the default), topics (new
+    ones only) or mentions; or sets one of its topics to all, mute or default."""
+    await chat.follow(request.channel, request.topic, request.level)
+    return request.model_dump()

@@ -1,0 +1,108 @@
+"""describe and call, which reach every operation that has no tool of its own."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from crewroom.kernel.errors import Forbidden
+from crewroom.substrates.port import Feature, Json, Substrate
+from crewroom.toolbox.tools.declaration import AnyCase, Arguments, Name, Object, tool
+from crewroom.toolbox.tools.results import BUDGET, THEIRS, clip, fitting, size
+
+# The bridge's own business: a model that called these would lose its name or its wake-ups.
+_PLUMBING = ("connection.", "wake.take")
+_ROOM = BUDGET - 1000
+_TEXT = 2000  # bytes of each text, in a result that is too large
+
+
+class Describe(Arguments):
+    operation: Annotated[Name, AnyCase] = None
+
+
+class Call(Arguments):
+    operation: Annotated[str, AnyCase]
+    arguments: Object = Field({})
+
+
+@tool(Feature.OPERATIONS, writes=False)
+async def describe(chat: Substrate, request: Describe) -> Json:
+    """List all else that you may do (edit, delete, create channels, resolve topics and more), or
+    show one operation's arguments."""
+    if request.operation is None:
+        allowed = (await chat.call("operation.list", {}))["items"]
+        offered = (each for each in allowed if not each["name"].startswith(_PLUMBING))
+        return {"operations": {each["name"]: each["summary"] for each in offered}}
+    _refuse_plumbing(request.operation)
+    found = await chat.call("operation.get", {"operation": request.operation})
+    return {
+        "operation": found["name"],
+        "summary": found["summary"],
+        "arguments": _fields(found["input"], found["input"].get("$defs", {})),
+        "returns": " ".join(found["output"].get("properties", {})),
+    }
+
+
+@tool(Feature.OPERATIONS)
+async def call(chat: Substrate, request: Call) -> Json:
+    """Run an operation that describe lists."""
+    _refuse_plumbing(request.operation)
+    result = _shorn(await chat.call(request.operation, request.arguments), None)
+    notes = []
+    if size(result) > _ROOM and (shorter := _shorn(result, _TEXT)) != result:
+        result = shorter
+        notes.append("Texts that end in … are cut; read gives a whole message, and files a file.")
+    items = result.get("items", [])
+    if (count := fitting(items, _ROOM)) < len(items):
+        # The cursor points past what is left out.
+        result |= {"items": items[:count], "more": True, "cursor": None}
+        notes.append(f"Only {count} of {len(items)} items fit. Call again with limit {count}.")
+    return {**THEIRS, **result, "capped": " ".join(notes)}
+
+
+def _refuse_plumbing(operation: str) -> None:
+    if operation.startswith(_PLUMBING):
+        raise Forbidden("Your connection does that for you. To wait for a notice, use inbox.")
+
+
+def _shorn(value: Any, room: int | None) -> Any:
+    """Without the HTML that repeats a text, and with each string cut to the room given."""
+    if isinstance(value, dict):
+        repeated = "html" if "text" in value else None
+        return {key: _shorn(each, room) for key, each in value.items() if key != repeated}
+    if isinstance(value, list):
+        return [_shorn(each, room) for each in value]
+    if room and isinstance(value, str) and (part := clip(value, room)) != value:
+        return f"{part}…"
+    return value
+
+
+def _fields(schema: Json, definitions: Json) -> dict[str, str]:
+    """One short line for each field, in place of its JSON schema."""
+    lines = {}
+    for name, field in schema.get("properties", {}).items():
+        line = _kind(field, definitions)
+        if name in schema.get("required", ()):
+            line += ", required"
+        elif field.get("default") not in (None, "", [], False):
+            line += f", default {field['default']}"
+        lines[name] = f"{line}. {field['description']}" if "description" in field else line
+    return lines
+
+
+def _kind(field: Json, definitions: Json) -> str:
+    if "$ref" in field:
+        name = field["$ref"].rpartition("/")[2]
+        others = {key: each for key, each in definitions.items() if key != name}  # it may recur
+        return _kind(definitions.get(name, {"type": "object"}), others)
+    if "anyOf" in field:
+        kinds = (_kind(each, definitions) for each in field["anyOf"])
+        return " or ".join(kind for kind in kinds if kind != "null")
+    if "enum" in field:
+        return "|".join(map(str, field["enum"]))
+    if "items" in field:
+        return f"list of {_kind(field['items'], definitions)}"
+    if "properties" in field:
+        inner = "; ".join(f"{name}: {line}" for name, line in _fields(field, definitions).items())
+        return f"{{{inner}}}"
+    kind = field.get("format") or field.get("type", "any")
+    return " or ".join(kind) if isinstance(kind, list) else str(kind)

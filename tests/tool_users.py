@@ -1,0 +1,67 @@
+"""A real MCP client, used from a plain test: `tools("post", channel="general", text="Hello")`."""
+
+import contextlib
+import json
+import re
+
+import httpx2
+from anyio.from_thread import start_blocking_portal
+from mcp import Client
+from mcp.client.streamable_http import streamable_http_client
+
+ERAS = {"handshake": "legacy", "modern": "2026-07-28"}
+
+
+class ToolUser:
+    def __init__(self, portal, client):
+        self.portal, self.client = portal, client
+
+    def start(self, tool, /, **arguments):
+        return self.portal.start_task_soon(self.client.call_tool, tool, arguments)
+
+    def raw(self, tool, /, **arguments):
+        return self.start(tool, **arguments).result()
+
+    def __call__(self, tool, /, **arguments):
+        result = self.raw(tool, **arguments)
+        assert not result.is_error, result.content[0].text
+        return json.loads(result.content[0].text)
+
+    def refusal(self, tool, /, **arguments):
+        result = self.raw(tool, **arguments)
+        assert result.is_error, result.content[0].text
+        return json.loads(result.content[0].text)["error"]["message"]
+
+    def go_on(self, advice):
+        """Make the call that a result advises, word for word."""
+        tool, arguments = re.search(r"(\w+) (\{.*\})$", advice).groups()
+        return self(tool, **json.loads(arguments))
+
+    def listed(self):
+        return self.portal.call(self.client.list_tools).tools
+
+
+@contextlib.contextmanager
+def using(server, mode="auto"):
+    with (
+        start_blocking_portal() as portal,
+        portal.wrap_async_context_manager(Client(server, mode=mode)) as client,
+    ):
+        yield ToolUser(portal, client)
+
+
+@contextlib.asynccontextmanager
+async def _over_http(url, token):
+    headers = {"Authorization": f"Bearer {token}"}
+    async with (
+        httpx2.AsyncClient(headers=headers, timeout=60, trust_env=False) as http,
+        streamable_http_client(f"{url}/mcp", http_client=http) as streams,
+    ):
+        yield streams
+
+
+def tools_of(caller, mode="auto"):
+    """The tools at `/mcp`, with this caller's token, until the realm closes."""
+    return caller.realm.closing.enter_context(
+        using(_over_http(caller.realm.url, caller.token), mode)
+    )
