@@ -7,9 +7,12 @@ from crewroom.client.transport import Transport
 from crewroom.kernel.errors import Forbidden
 
 
+def given_token() -> str:
+    return os.environ.get("CREWROOM_TOKEN", "").strip()
+
+
 def _given() -> Transport | None:
-    token = os.environ.get("CREWROOM_TOKEN", "").strip()
-    return Transport(realm_url(), token) if token else None
+    return Transport(realm_url(), given_token()) if given_token() else None
 
 
 def as_caller() -> Transport:
@@ -21,9 +24,16 @@ def as_caller() -> Transport:
     return agent_transport() or person_transport()
 
 
-def as_person() -> Transport:
-    from crewroom.toolbox.bridge.inside import agent_transport
+def refuse_agents() -> None:
+    from crewroom.toolbox.bridge.inside import enclosing_clients
 
-    if agent_transport():
-        raise Forbidden("This command is for a person. Run it in your own terminal.")
+    if clients := enclosing_clients():
+        raise Forbidden(
+            f"This command is for a person, and it was started inside {clients[0]}. "
+            "Run it in your own terminal."
+        )
+
+
+def as_person() -> Transport:
+    refuse_agents()
     return _given() or person_transport()

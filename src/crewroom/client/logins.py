@@ -1,12 +1,16 @@
-"""Which realm a person's terminal talks to, and the token that it has there."""
+"""Which realm a person's terminal talks to, and the token that it has at each."""
 
+import contextlib
+import fcntl
 import json
 import os
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-from crewroom.client.transport import Transport, clean_url
+from crewroom.client.transport import Json, Transport, clean_url
 from crewroom.kernel import address, home
-from crewroom.kernel.errors import Refusal, Unauthenticated
+from crewroom.kernel.errors import Invalid, Unauthenticated
 
 
 def login_file() -> Path:
@@ -15,45 +19,140 @@ def login_file() -> Path:
     return user_config_path("crewroom") / "login.json"
 
 
-def saved_login() -> Transport | None:
-    try:
-        saved = json.loads(login_file().read_bytes())
-        return Transport(saved["url"], saved["token"])
-    except (OSError, ValueError, LookupError, TypeError):
+def realm_url() -> str:
+    """CREWROOM_URL; or a named home's server; or the one chosen at login; or the default home's."""
+    if named := os.environ.get("CREWROOM_URL", "").strip():
+        return clean_url(named)
+    chosen = None if os.environ.get("CREWROOM_HOME") else _read()["chosen"]
+    return chosen or home.read_whereabouts(home.find_home()).get("url", address.DEFAULT_URL)
+
+
+def is_in_use(url: str) -> bool:
+    return _key(url) == _key(realm_url())
+
+
+def choose_realm(url: str) -> None:
+    """This machine's own server is not noted, so that commands follow it to another port."""
+    with _editing() as saved:
+        own = _own_server(url)
+        saved["chosen"] = None if own and _key(url) == own["url"] else url
+
+
+def saved_login(url: str | None = None) -> Transport | None:
+    """A saved token is sent only to the address that issued it."""
+    url = url or realm_url()
+    entry = _read()["realms"].get(_key(url))
+    if entry is None:
         return None
+    return (_LocalLogin if entry["local"] else Transport)(url, entry["token"])
 
 
 def save_login(transport: Transport) -> None:
-    home.write_private(login_file(), json.dumps({"url": transport.url, "token": transport.token}))
+    with _editing() as saved:
+        _note(saved, transport)
 
 
-def realm_url() -> str:
-    """CREWROOM_URL; or the server of a named home; or the saved login's; or the default home's."""
-    if named := os.environ.get("CREWROOM_URL", "").strip():
-        return clean_url(named)
-    local = home.read_whereabouts(home.find_home()).get("url", address.DEFAULT_URL)
-    saved = None if os.environ.get("CREWROOM_HOME") else saved_login()
-    return saved.url if saved else local
+def forget_login(url: str) -> None:
+    with _editing() as saved:
+        saved["realms"].pop(_key(url), None)
+        if saved["chosen"] and _key(saved["chosen"]) == _key(url):
+            saved["chosen"] = None
 
 
 def local_login(url: str) -> Transport | None:
     """Log in with no step, if `url` is the server of a home that this user can read."""
-    noted = home.read_whereabouts(home.find_home())
-    # The proof goes only to the address that the server itself noted beside it.
-    if url.replace("//localhost:", f"//{address.LOOPBACK}:") != noted.get("url"):
+    if not (noted := _own_server(url)):
         return None
-    issued = Transport(noted["url"]).call("login.local", {"proof": noted["proof"]})
-    return Transport(url, issued["token"])
+    # The proof goes only to the address that the server itself noted beside it.
+    with contextlib.closing(Transport(noted["url"])) as stranger:
+        return _LocalLogin(url, stranger.call("login.local", {"proof": noted["proof"]})["token"])
 
 
 def person_transport() -> Transport:
-    """The person's own way in. A saved token is sent only to the realm that issued it."""
-    url, saved = realm_url(), saved_login()
-    refusal: Refusal = Unauthenticated(f"You are not logged in to {url}. Run: crewroom login")
-    if saved and saved.url == url:
-        return saved
-    if fresh := local_login(url):
-        if saved is None:
-            save_login(fresh)
+    """The person's own way in."""
+    url = realm_url()
+    if found := saved_login(url) or _renew(url):
+        return found
+    raise Unauthenticated(
+        f"You are not logged in to {url}. Run: crewroom login URL, "
+        "or start a realm here with: crewroom serve"
+    )
+
+
+class _LocalLogin(Transport):
+    """A login that took no step, and so can be made again when its realm is made anew."""
+
+    def call(self, *arguments: Any, **options: Any) -> Json:
+        try:
+            return super().call(*arguments, **options)
+        except Unauthenticated as refusal:
+            # A token that was revoked has another code, and stays ended.
+            unknown = refusal.code == Unauthenticated.code and not self._is_known()
+            if not (unknown and (fresh := _renew(self.url, stale=self.token))):
+                raise
+        self.token = fresh.token
+        return super().call(*arguments, **options)
+
+    def _is_known(self) -> bool:
+        """A wrong password, say, is refused in the same way as an unknown token."""
+        try:
+            return bool(super().call("member.me"))
+        except Unauthenticated:
+            return False
+
+
+def _renew(url: str, stale: str | None = None) -> Transport | None:
+    """Under the lock, so that commands that start together share one token."""
+    if not _own_server(url):
+        return None
+    with _editing() as saved:
+        if (meanwhile := saved_login(url)) and meanwhile.token != stale:
+            return meanwhile
+        if fresh := local_login(url):
+            _note(saved, fresh)
         return fresh
-    raise refusal
+
+
+def _own_server(url: str) -> dict[str, str] | None:
+    noted = home.read_whereabouts(home.find_home())
+    known = {_key(noted[name]) for name in ("url", "public_url") if name in noted}
+    return noted if _key(url) in known else None
+
+
+def _key(url: str) -> str:
+    return url.replace("//localhost:", f"//{address.LOOPBACK}:")
+
+
+def _note(saved: Json, transport: Transport) -> None:
+    local = isinstance(transport, _LocalLogin)
+    saved["realms"][_key(transport.url)] = {"token": transport.token, "local": local}
+
+
+def _read() -> Json:
+    try:
+        saved = json.loads(login_file().read_bytes())
+        realms = {
+            url: {"token": str(entry["token"]), "local": entry["local"]}
+            for url, entry in saved["realms"].items()
+        }
+        return {"chosen": saved["chosen"] and str(saved["chosen"]), "realms": realms}
+    except (FileNotFoundError, PermissionError):  # an agent's client may be denied this file
+        return {"chosen": None, "realms": {}}
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        raise Invalid(f"{login_file()} is damaged. Delete it, and run: crewroom login") from None
+
+
+@contextlib.contextmanager
+def _editing() -> Iterator[Json]:
+    path = login_file()
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with open(path.with_suffix(".lock"), "a", opener=home.open_private) as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            saved = _read()
+            yield saved
+            home.write_private(path, json.dumps(saved, indent=2))
+    except OSError as error:
+        raise Invalid(
+            f"{path} cannot be written ({error.strerror}). Mend that, or set CREWROOM_TOKEN."
+        ) from None

@@ -9,12 +9,13 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from crewroom.kernel import limits
+from crewroom.kernel import address, limits
 from crewroom.kernel.errors import Invalid, RateLimited, Refusal, Unavailable, refusal_for
 
 Json = dict[str, Any]
 
 _TIMEOUT = limits.WAIT + 15
+_USUAL_PORTS = {"http": 80, "https": 443}
 _BROKEN = (OSError, http.client.HTTPException)
 
 
@@ -22,8 +23,13 @@ def clean_url(typed: str) -> str:
     typed = typed.strip()
     with contextlib.suppress(ValueError):
         url = urlsplit(typed if "://" in typed else f"http://{typed}")
-        if url.scheme in ("http", "https") and url.hostname and url.port != 0 and " " not in typed:
-            return f"{url.scheme}://{url.netloc.lower()}"
+        if "://" not in typed and url.hostname not in address.LOOPBACK_NAMES:
+            url = url._replace(scheme="https")  # tokens travel in the clear only when asked to
+        plain = typed.isprintable() and " " not in typed and "@" not in url.netloc
+        if url.scheme in _USUAL_PORTS and url.hostname and url.port != 0 and plain:
+            url.hostname.encode("idna")  # raises for a name that cannot be looked up
+            place = url.netloc.lower().removesuffix(f":{_USUAL_PORTS[url.scheme]}")
+            return f"{url.scheme}://{place}"
     raise Invalid(f"{typed!r} is no realm's address. Give one such as https://crew.example.org")
 
 
@@ -41,15 +47,18 @@ class Transport:
         self._idle: list[http.client.HTTPConnection] = []
 
     def call(self, operation: str, arguments: Json | None = None, key: str | None = None) -> Json:
+        if key and not (key.isascii() and key.isprintable()):
+            raise Invalid("An idempotency key is plain ASCII on one line. Use a UUID, say.")
         body = json.dumps(arguments or {}).encode()
         headers = {
             "Content-Type": "application/json",
             "Idempotency-Key": key or os.urandom(16).hex(),
         }
+        path = f"/api/v1/{quote(operation, safe='', errors='replace')}"
         deadline, pause = None, 0.1
         while True:
             try:
-                return self._request("POST", f"/api/v1/{quote(operation, safe='')}", body, headers)
+                return self._request("POST", path, body, headers)
             except (Unavailable, RateLimited) as refusal:
                 # Counted from the first failure, since a wait may have used up any time before.
                 deadline = deadline or time.monotonic() + self.patience

@@ -1,0 +1,97 @@
+"""`crewroom call`, `schema` and `version`: every operation, for scripts."""
+
+import json
+from typing import TYPE_CHECKING
+
+import click
+
+from crewroom import CONTRACT, __version__
+from crewroom.cli import completion
+from crewroom.cli.arguments import key_option, read_stdin
+from crewroom.cli.identity import as_caller
+from crewroom.cli.printing import WANTS_JSON, json_option, print_json, say
+from crewroom.client.logins import realm_url
+from crewroom.client.transport import Json, Transport
+from crewroom.kernel import limits
+from crewroom.kernel.errors import Conflict, Invalid, Unauthenticated
+
+if TYPE_CHECKING:
+    from crewroom.operations.registry import Operation
+
+
+def installed_operations() -> "dict[str, Operation]":
+    """Slow, since it loads the domains."""
+    from crewroom.operations.registry import OPERATIONS
+    from crewroom.realm import wiring  # noqa: F401  (declares the operations)
+
+    return dict(sorted(OPERATIONS.items()))
+
+
+def _parse(typed: str) -> Json:
+    advice = """Give one object in single quotes, such as '{"channel": "general"}'."""
+    try:
+        arguments = json.loads(typed.removeprefix("\ufeff").strip() or "{}")
+    except RecursionError:
+        raise Invalid(f"JSON may nest {limits.JSON_DEPTH} levels deep. Flatten it.") from None
+    except ValueError as error:
+        raise Invalid(f"The input is not JSON ({error}). {advice}") from None
+    if not isinstance(arguments, dict):
+        raise Invalid(f"The input is not a JSON object. {advice}")
+    return arguments
+
+
+def _caller_for(operation: str) -> Transport:
+    try:
+        return as_caller()
+    except (Unauthenticated, Conflict):
+        declared = installed_operations().get(operation.strip().lower())
+        if declared is None or declared.scope:
+            raise
+        return Transport(realm_url())  # such as invitation.accept, which needs no credential
+
+
+@click.command()
+@click.argument("operation", shell_complete=completion.operations)
+@click.argument("typed", metavar="[JSON|-]", default="")
+@key_option
+@json_option
+@click.pass_context
+def call(ctx: click.Context, operation: str, typed: str, key: str | None, as_json: bool) -> None:
+    """Call any operation and print its answer as JSON.
+
+    With -, the input is read from standard input.
+    """
+    ctx.meta[WANTS_JSON] = True
+    arguments = _parse(read_stdin(2 * limits.UPLOAD_SIZE) if typed == "-" else typed)
+    print_json(_caller_for(operation).call(operation, arguments, key))
+
+
+@click.command()
+@click.argument("operation", required=False, shell_complete=completion.operations)
+@json_option
+@click.pass_context
+def schema(ctx: click.Context, operation: str | None, as_json: bool) -> None:
+    """List the operations, or print one's JSON schemas.
+
+    It describes this installation, and needs no server.
+    """
+    from crewroom.operations.catalogue import describe, summarise
+    from crewroom.operations.registry import find_operation
+
+    ctx.meta[WANTS_JSON] = True
+    declared = installed_operations()
+    if operation:
+        print_json(describe(find_operation(operation)).model_dump(mode="json"))
+    else:
+        items = [summarise(each).model_dump(mode="json") for each in declared.values()]
+        print_json({"items": items, "more": False, "cursor": None})
+
+
+@click.command()
+@json_option
+def version(as_json: bool) -> None:
+    """Print the version of Crewroom and of its contract."""
+    if as_json:
+        print_json({"version": __version__, "contract": CONTRACT})
+    else:
+        say(f"crewroom {__version__} (contract {CONTRACT})")

@@ -1,0 +1,42 @@
+"""Lines and JSON on their way out. Whatever would steer a terminal is shown, not obeyed."""
+
+import json
+import re
+from typing import Any
+
+import click
+
+# Control characters, line separators, and the marks that turn text around.
+_STEERING = "\x7f-\x9f\u2028-\u202e\u2066-\u2069"
+_IN_TEXT = re.compile(f"[\x00-\x08\x0b-\x1f{_STEERING}\ud800-\udfff]")
+_IN_JSON = re.compile(f"[{_STEERING}\ud800-\udfff]")
+
+WANTS_JSON = "crewroom.json"  # in click's `meta`: a refusal is then printed as JSON too
+
+
+def inert(text: str) -> str:
+    return _IN_TEXT.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def say(text: str) -> None:
+    click.echo(inert(text))
+
+
+def remark(text: str) -> None:
+    """For the person, and not for a pipe."""
+    click.echo(inert(text), err=True)
+
+
+def print_json(value: Any, *, indent: int | None = 2) -> None:
+    text = json.dumps(value, indent=indent, ensure_ascii=False)
+    click.echo(_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode())
+
+
+def _note_json(ctx: click.Context, _: click.Parameter, wanted: bool) -> bool:
+    ctx.meta[WANTS_JSON] = wanted
+    return wanted
+
+
+json_option = click.option(
+    "--json", "as_json", is_flag=True, is_eager=True, callback=_note_json, help="Print JSON."
+)

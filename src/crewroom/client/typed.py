@@ -1,0 +1,171 @@
+"""The Python client: typed methods for the everyday operations, and `call` for the rest."""
+
+import base64
+import os
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any, Self, TypeVar
+
+from pydantic_core import to_jsonable_python
+
+from crewroom.chat.models import Channel, File, FileContent, Message, Notice, Posted, Topic
+from crewroom.client import reading
+from crewroom.client.logins import realm_url
+from crewroom.client.transport import Json, Transport
+from crewroom.kernel.errors import Unauthenticated
+from crewroom.members.models import Member
+from crewroom.operations.shapes import Output, Page
+from crewroom.views.models import Delivery, Event
+
+M = TypeVar("M", bound=Output)
+Ref = int | str  # an id or a name
+
+
+class EventStream(Iterator[Event]):
+    """Never ends, and outlasts restarts. Keep `cursor` to go on from here in another process."""
+
+    def __init__(self, realm: Transport, cursor: str | None) -> None:
+        self.cursor = cursor or reading.present_cursor(realm)
+        self._realm = realm
+        self._events = reading.events_after(realm, self.cursor)
+
+    def __next__(self) -> Event:
+        try:
+            event = Event.model_validate(next(self._events))
+        except BaseException:
+            self._events = reading.events_after(self._realm, self.cursor)  # the old one is spent
+            raise
+        self.cursor = str(event.id)
+        return event
+
+
+class Client:
+    """A member's way into a realm. Threads may share it.
+
+    For `patience` seconds it repeats a call that got no answer; a write still happens once.
+    """
+
+    def __init__(
+        self, url: str | None = None, token: str | None = None, *, patience: float = 10
+    ) -> None:
+        # Never the person's saved login: an agent's script would then act as them.
+        token = (token or os.environ.get("CREWROOM_TOKEN", "")).strip()
+        if not token:
+            raise Unauthenticated(
+                "Client needs a token. Pass one or set CREWROOM_TOKEN; "
+                "crewroom call credential.create makes one."
+            )
+        self._realm = Transport(url or realm_url(), token, patience=patience)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._realm.close()
+
+    def call(
+        self, operation: str, arguments: Json | None = None, *, key: str | None = None
+    ) -> Json:
+        """Any operation. `key` is its idempotency key."""
+        return self._realm.call(operation, to_jsonable_python(arguments), key)
+
+    def me(self) -> Member:
+        return self._ask(Member, "member.me")
+
+    def members(self) -> list[Member]:
+        return self._all(Member, "member.list")
+
+    def channels(self) -> list[Channel]:
+        return self._all(Channel, "channel.list")
+
+    def topics(self, channel: Ref | None = None) -> list[Topic]:
+        return self._all(Topic, "topic.list", channel=channel)
+
+    def direct(self, member: Ref) -> Channel:
+        """Your direct conversation with a member, which is opened if need be."""
+        return self._ask(Channel, "direct.open", member=member)
+
+    def post(
+        self,
+        channel: Ref,
+        text: str,
+        *,
+        topic: str | None = None,
+        reply_to: int | None = None,
+        quote: int | None = None,
+        files: Sequence[int] = (),
+        quiet: bool = False,
+        key: str | None = None,
+    ) -> Posted:
+        place = {"channel": channel, "topic": topic, "reply_to": reply_to, "quote": quote}
+        arguments = {**place, "text": text, "files": list(files), "quiet": quiet}
+        return Posted.model_validate(self.call("message.post", arguments, key=key))
+
+    def reply(self, to: Message, text: str, *, key: str | None = None) -> Posted:
+        return self.post(to.channel_id, text, reply_to=to.id, key=key)
+
+    def react(self, message: int, emoji: str, *, remove: bool = False) -> Message:
+        return self._ask(Message, "message.react", message=message, emoji=emoji, remove=remove)
+
+    def message(self, message: int) -> Message:
+        return self._ask(Message, "message.get", message=message)
+
+    def messages(
+        self,
+        channel: Ref,
+        *,
+        topic: str | None = None,
+        unread: bool = False,
+        since: datetime | None = None,
+        limit: int = 50,
+        cursor: str | None = None,
+    ) -> Page[Message]:
+        """The newest page, oldest first within it. It marks nothing as read."""
+        which = {"channel": channel, "topic": topic, "unread": unread, "since": since}
+        return self._ask(Page[Message], "message.list", **which, limit=limit, cursor=cursor)
+
+    def search(
+        self,
+        query: str,
+        *,
+        channel: Ref | None = None,
+        author: Ref | None = None,
+        limit: int = 50,
+        cursor: str | None = None,
+    ) -> Page[Message]:
+        which = {"query": query, "channel": channel, "author": author}
+        return self._ask(Page[Message], "message.search", **which, limit=limit, cursor=cursor)
+
+    def mark_read(self, *messages: int) -> None:
+        self.call("message.mark_read", {"messages": messages})
+
+    def deliveries(self, *messages: int) -> list[Delivery]:
+        """Whether the agents that these messages were meant for have seen them, or why not."""
+        return self._ask(Page[Delivery], "delivery.list", messages=messages).items
+
+    def inbox(self, *, wait: float = 0, limit: int = 50) -> Page[Notice]:
+        """Your notices, newest first. It waits that many seconds for one, however many."""
+        return Page[Notice].model_validate(reading.wait_for_notices(self._realm, wait, limit))
+
+    def ack(self, *notices: int) -> None:
+        self.call("inbox.ack", {"ids": notices})
+
+    def upload(self, name: str, content: bytes) -> File:
+        return self._ask(File, "file.upload", name=name, content=base64.b64encode(content).decode())
+
+    def download(self, file: int) -> bytes:
+        return base64.b64decode(self._ask(FileContent, "file.get", file=file).content)
+
+    def events(self, cursor: str | None = None) -> EventStream:
+        """What happens after a cursor; by default, after this call."""
+        return EventStream(self._realm, cursor)
+
+    def _ask(self, model: type[M], operation: str, **arguments: Any) -> M:
+        return model.model_validate(self.call(operation, arguments))
+
+    def _all(self, model: type[M], operation: str, **arguments: Any) -> list[M]:
+        items = reading.every(self._realm, operation, arguments)
+        return [model.model_validate(each) for each in items]
