@@ -4,10 +4,13 @@ import asyncio
 import contextlib
 import threading
 import time
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from crewroom.client.transport import Transport
+from crewroom.kernel.errors import Refusal
 from crewroom.kernel.home import read_whereabouts
 from crewroom.members.console import console_token
 from crewroom.operations.actor import Kind, Role, Scope
@@ -99,6 +102,11 @@ class Realm:
     def chores(self):
         self.run(do_chores(self.dispatcher))
 
+    def rows(self, table):
+        """For the few things that no operation shows, such as what a purge left."""
+        with self.dispatcher.store.engine.connect() as connection:
+            return connection.exec_driver_sql(f"SELECT * FROM {table}").all()
+
     def caller(self, token=None):
         return Caller(self, token)
 
@@ -126,3 +134,32 @@ def eventually(check, seconds=30):
         assert time.monotonic() < deadline, "it did not happen in time"
         time.sleep(0.01)
     return outcome
+
+
+def refused(status, saying=None, code=None):
+    """`with refused(404, "no channel"):`"""
+    return pytest.raises(
+        Refusal, match=saying, check=lambda it: it.status == status and code in (None, it.code)
+    )
+
+
+def together(*calls):
+    """Run calls at once. Each gives its result, or its refusal."""
+    start = threading.Barrier(len(calls))
+
+    def run(call):
+        start.wait()
+        try:
+            return call()
+        except Refusal as refusal:
+            return refusal
+
+    with ThreadPoolExecutor(len(calls)) as pool:
+        return list(pool.map(run, calls))
+
+
+def in_background(call):
+    pool = ThreadPoolExecutor(1)
+    future = pool.submit(call)
+    pool.shutdown(wait=False)
+    return future

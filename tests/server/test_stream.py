@@ -1,0 +1,78 @@
+import socket
+
+from tests.realms import Realm, in_background, refused, together
+from tests.wire import Stream, posted, request
+
+
+def test_a_stream_starts_now_and_resumes_where_it_stopped_across_a_restart(realm, ada, bo):
+    ada.post("Before")
+    stream = Stream(bo)
+    ada.post("One")
+    assert posted(stream.until("One")) == ["One"]
+    realm.stop()
+    assert posted(stream) == []
+    realm.start()
+    for n in range(60):
+        ada.post(str(n))
+    assert posted(Stream(bo, stream.last_id).until("59")) == [str(n) for n in range(60)]
+
+
+def test_a_stream_misses_nothing_while_many_write(realm, ada):
+    writers = [realm.agent(f"writer{n}") for n in range(6)]
+    for n, writer in enumerate(writers):
+        writer("channel.create", name=f"c{n}")
+    stream = Stream(ada)
+    reading = in_background(lambda: stream.until("The end"))
+    together(
+        *(lambda n=n: [writers[n].post(f"{n} {m}", f"c{n}") for m in range(8)] for n in range(6))
+    )
+    ada.post("The end")
+    texts = posted(reading.result(30))
+    assert len(texts) == len(set(texts)) == 49
+
+
+def test_a_stream_ends_with_its_credential(realm, ada, bo):
+    stream = Stream(bo)
+    ada("member.deactivate", member="bo")
+    ada.post("Not for bo")
+    assert posted(stream) == []
+
+
+def test_a_cursor_from_elsewhere_is_refused(realm, ada):
+    for cursor, status in (("999999", 409), ("abc", 422)):
+        response = request(realm, "GET", "/api/v1/events", token=ada.token, Last_Event_ID=cursor)
+        assert response.status == status
+    with refused(422, "needs a cursor"):
+        ada("event.list", wait=1)
+
+
+def test_stopping_answers_the_calls_that_wait(realm, claude):
+    waiting = in_background(lambda: claude.items("inbox.list", wait=50))
+    realm.until_waiting()
+    realm.stop()
+    assert waiting.result(10) == []
+
+
+def test_a_caller_that_hung_up_takes_no_wake_up(realm, ada, claude):
+    with socket.create_connection(("127.0.0.1", realm.settings.port)) as wire:
+        head = f"Host: localhost\r\nAuthorization: Bearer {claude.token}\r\nContent-Length: 11"
+        wire.sendall(f'POST /api/v1/wake.take HTTP/1.1\r\n{head}\r\n\r\n{{"wait":50}}'.encode())
+        realm.until_waiting()
+    realm.until_waiting(0)
+    ada.post("@claude")
+    assert claude.wake()
+
+
+def test_on_postgresql_a_post_to_one_server_wakes_a_wait_on_another(
+    home, cluster, postgres_template
+):
+    with (
+        cluster.database(postgres_template) as name,
+        Realm(home, cluster.url(name)) as one,
+        Realm(home, cluster.url(name)) as other,
+    ):
+        ada, claude = one.person("ada"), other.agent("claude")
+        waiting = in_background(lambda: claude.items("inbox.list", wait=50))
+        other.until_waiting()
+        ada.post("@claude")
+        assert len(waiting.result(10)) == 1

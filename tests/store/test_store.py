@@ -1,0 +1,67 @@
+import asyncio
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.config import Config
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+
+from crewroom.store.facts import get_fact, settle_fact
+from crewroom.store.opening import REVISIONS
+from crewroom.store.schema import metadata
+from tests.realms import Realm, eventually, refused, together
+
+
+def test_the_migrations_make_the_declared_schema(realm):
+    def declared(name, kind, _):
+        return kind != "table" or not name.startswith("message_terms")
+
+    with realm.dispatcher.store.engine.connect() as connection:
+        context = MigrationContext.configure(connection, opts={"include_name": declared})
+        assert compare_metadata(context, metadata) == []
+
+
+def test_the_listed_revisions_are_the_migrations():
+    config = Config()
+    config.set_main_option("script_location", "crewroom.store:migrations")
+    walked = [each.revision for each in ScriptDirectory.from_config(config).walk_revisions()]
+    assert walked == list(reversed(REVISIONS))
+
+
+def test_a_database_from_a_newer_release_is_refused(realm):
+    with realm.dispatcher.store.engine.connect() as connection:
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+    realm.stop()
+    with refused(409, "newer Crewroom"):
+        realm.start()
+
+
+def test_a_write_that_fails_leaves_nothing_and_spares_those_beside_it(realm):
+    store = realm.dispatcher.store
+
+    def write(name):
+        def work(db):
+            settle_fact(db, name, "kept")
+            assert name != "b"
+
+        return store.write(work)
+
+    async def scene():
+        await asyncio.gather(*map(write, "abc"), return_exceptions=True)
+        return await store.read(lambda db: [get_fact(db, name) for name in "abc"])
+
+    assert realm.run(scene()) == ["kept", None, "kept"]
+
+
+def test_a_read_cannot_write(realm):
+    with pytest.raises(Exception, match=r"read-?only"):
+        realm.run(realm.dispatcher.store.read(lambda db: settle_fact(db, "a", "b")))
+
+
+def test_a_realm_outlasts_a_restart_of_postgresql(home, cluster, postgres_template):
+    with cluster.database(postgres_template) as name, Realm(home, cluster.url(name)) as realm:
+        ada = realm.person("ada")
+        ada.post("Before")
+        cluster.restart()
+        eventually(lambda: isinstance(together(lambda: ada.post("After", key="k"))[0], dict))
+        assert ada.texts() == ["Before", "After"]
