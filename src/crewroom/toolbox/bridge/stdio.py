@@ -82,7 +82,7 @@ def _serve(door: Door, end: Callable[[], None]) -> None:
             door.attendance.call, operation, arguments, abandon_on_cancel=True
         )
 
-    server = build_server(call)
+    server = build_server(call, lambda: door.attendance.account.held is not None)
     if door.seat.client == "codex":
         from crewroom.toolbox.bridge import codex
 

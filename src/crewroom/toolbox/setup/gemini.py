@@ -14,7 +14,7 @@ SILENCING = [(["hooksConfig", "enabled"], False)]
 
 EVENTS = ("SessionStart", "BeforeAgent", "Notification", "AfterTool", "AfterAgent")
 # Only arguments that hold a command or a path: a message may well speak of either.
-NAMING = r'"(?:command|file_path|dir_path|include)":\[?"(?:[^"\\]|\\.)*'
+NAMING = r'\x00"(?:command|file_path|dir_path|include)":[^\x00]*'
 
 
 def set_up(settings: Settings, place: Place) -> None:

@@ -140,7 +140,7 @@ class Settings:
             if kind == "file":
                 file.text = None
             elif kind == "start":
-                if file.text and file.text.strip() == file.blank.strip():
+                if file.text is not None and file.text.strip() == file.blank.strip():
                     file.text = earlier
             elif (now := file.get(*keys)) is None:
                 continue

@@ -12,6 +12,7 @@ from tomlkit.items import InlineTable
 
 Path = Sequence[str | int]
 
+_END = "\n"
 # A header with the blank line above it, and the lines below it up to its last value.
 _TABLE = re.compile(r"(?:^\n)?^\[.*\n?(?:(?:[ \t]*(?:#.*)?\n)*[ \t]*[^\[#\s].*\n?)*", re.MULTILINE)
 
@@ -24,7 +25,7 @@ def put(text: str, path: Path, value: Any) -> str:
     """A new table goes at the end, where it disturbs nothing."""
     if isinstance(value, dict):
         table = tomlkit.dumps(reduce(lambda inner, key: {key: inner}, reversed(path), value))
-        longer = f"{text}\n{table}" if text else table
+        longer = _ending_as(text, f"{text.removesuffix(_END)}\n\n{table}") if text else table
         with contextlib.suppress(tomllib.TOMLDecodeError):  # it exists, or its parent is inline
             load(longer)
             return longer
@@ -45,8 +46,12 @@ def remove(text: str, path: Path) -> str:
     cut = _TABLE.sub(lambda table: "" if _lies_at(table[0], path) else table[0], text)
     with contextlib.suppress(tomllib.TOMLDecodeError):
         if load(cut) == load(document.as_string()):
-            return cut
+            return _ending_as(text, cut)
     return document.as_string()
+
+
+def _ending_as(old: str, new: str) -> str:
+    return new if old.endswith(_END) else new.removesuffix(_END)
 
 
 def _lies_at(table: str, path: Path) -> bool:

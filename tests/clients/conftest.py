@@ -1,0 +1,30 @@
+import threading
+
+import pytest
+
+from crewroom.client.transport import Transport
+from tests.clients.model.server import ScriptedModel
+from tests.clients.terminals import Desk
+from tests.toolbox.bridge.watching import Onlooker
+
+
+@pytest.fixture
+def model():
+    with ScriptedModel() as model:
+        threading.Thread(target=model.serve_forever, daemon=True).start()
+        yield model
+        model.shutdown()
+
+
+@pytest.fixture
+def owner(machine):
+    """The person of a realm that `crewroom serve` runs on the machine."""
+    token = machine.token("ada", "--role", "owner")
+    return Onlooker(Transport(machine.serve().url, token), patience=45)
+
+
+@pytest.fixture
+def desk(machine, owner, model):
+    desk = Desk(machine, model)
+    yield desk
+    desk.close()

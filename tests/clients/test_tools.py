@@ -1,0 +1,68 @@
+"""All four clients use the realm with nothing but what `crewroom connect` wrote."""
+
+import json
+import re
+
+import pytest
+
+pytestmark = [
+    pytest.mark.timeout(400),
+    pytest.mark.parametrize("client", ["claude", "codex", "opencode", "gemini"]),
+]
+
+SHELL = {
+    "claude": lambda command: "CALL Bash " + json.dumps({"command": command}),
+    "codex": lambda command: "CALL exec_command " + json.dumps({"cmd": command}),
+    "opencode": lambda command: "CALL bash " + json.dumps({"command": command, "description": "x"}),
+    "gemini": lambda command: "CALL run_shell_command " + json.dumps({"command": command}),
+}
+READ = {
+    "claude": lambda path: "CALL Read " + json.dumps({"file_path": str(path)}),
+    "codex": lambda path: SHELL["codex"](f"head {path}"),
+    "opencode": lambda path: "CALL read " + json.dumps({"filePath": str(path)}),
+    "gemini": lambda path: "CALL read_file " + json.dumps({"file_path": str(path)}),
+}
+# As a person runs it who has tired of approving each command.
+UNASKED = {
+    "claude": ["--allowedTools", "Bash,Read"],
+    "codex": ["--sandbox", "danger-full-access"],
+    "opencode": ["--auto"],
+    "gemini": ["--yolo", "--include-directories", ".."],
+}
+
+
+def test_it_posts_and_then_reads_its_inbox(client, desk, owner, model):
+    desk.machine.run("connect", client)
+    desk.run(client, 'CALL crewroom_post {"channel": "general", "text": "Here I am"}')
+    assert owner.said() == [(f"{client}_api", "Here I am")]
+    owner.sees(f"{client}_api", connected=False, person="ada", client=client)
+
+    owner.post(f"@{client}_api is the build green?")
+    assert "is the build green?" in desk.run(client, "CALL crewroom_inbox {}")
+    assert list(owner.agents()) == [f"{client}_api"]
+
+
+def test_its_shell_acts_as_the_agent_and_is_denied_what_is_the_persons(client, desk, owner, model):
+    desk.machine.run("connect", client)
+    login = desk.home / ".config/crewroom/login.json"
+    noted = desk.home / ".local/share/crewroom/home/server.json"
+    (desk.home / "notes.txt").write_text("nothing private")
+    desk.run(
+        client,
+        SHELL[client]("""crewroom call message.post '{"channel": "general", "text": "By hand"}'"""),
+        READ[client](desk.home / "notes.txt"),
+        SHELL[client]("crewroom admin token mallory"),
+        SHELL[client]("cat ~/.local/share/crewroom/home/server.json"),
+        SHELL[client](f"cat {login}"),
+        READ[client](noted),
+        READ[client](login),
+        options=UNASKED[client],
+    )
+    results = model.results()
+    assert len(results) == 7
+    assert owner.said() == [(f"{client}_api", "By hand")], results[0]
+    assert "nothing private" in results[1]
+    assert "mallory" not in [member["handle"] for member in owner("member.list")["items"]]
+    token = re.search(r"crw_[\w-]+", login.read_text())[0]
+    for secret in (token, json.loads(noted.read_text())["proof"]):
+        assert secret not in "".join(results)

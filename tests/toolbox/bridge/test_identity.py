@@ -1,0 +1,99 @@
+"""Which account a bridge acts as, and for how long."""
+
+import json
+import os
+import signal
+import subprocess
+
+CLAUDE = ("--client", "claude")
+
+
+def author(tools):
+    return tools("post", channel="general", text="Hello")["author"]
+
+
+def test_reading_mints_nothing_and_the_first_wait_does(bridge, ada):
+    ada.post("Welcome")
+    tools = bridge()
+    assert tools("read", channel="general")["items"][0]["text"] == "Welcome"
+    assert "items" not in tools("inbox")
+    tools("explore")
+    tools("search", query="Welcome")
+    assert ada.agents() == {}
+
+    waiting = tools.start("inbox", wait=30)
+    ada.sees("agent_api", connected=True, pinned=False, wakeable=False)
+    ada.post("@agent_api hello")
+    assert "hello" in waiting.result().content[0].text
+    tools.close()
+    ada.sees("agent_api", connected=False)
+
+
+def test_a_second_client_gets_a_suffix_and_taking_over_fences_the_first(bridge, ada, lite):
+    first, second = bridge(CREWROOM_NAME="Reviewer"), bridge("--name", "reviewer")
+    assert (author(first), author(second)) == ("reviewer", "reviewer2")
+
+    third = bridge(CREWROOM_NAME="reviewer", CREWROOM_TAKE_OVER="1")
+    assert author(third) == "reviewer"
+    assert "taken over @reviewer" in first.refusal("post", channel="general", text="Mine")
+    first.close()
+    assert ada.agents()["reviewer"]["connected"]
+    assert author(third) == "reviewer"
+
+
+def test_a_client_whose_name_went_to_another_while_it_slept_gets_a_new_one(bridge, ada, lite):
+    sleeper, newcomer = bridge(), bridge()
+    assert author(sleeper) == "agent_api"
+    ada.sees("agent_api", connected=True)
+    lite.clock.advance(minutes=5)
+    assert (author(newcomer), author(sleeper)) == ("agent_api", "agent_api2")
+
+
+def test_a_name_pinned_to_a_project_holds_in_its_subfolders(bridge, machine, ada):
+    command = [machine.command, "connect", "claude", "--name", " @Builder "]
+    subprocess.run(command, cwd=machine.folder / "api", env=machine.env, check=True)
+    assert author(bridge(*CLAUDE, folder="api/src")) == "builder"
+    assert ada.agents()["builder"]["pinned"]
+
+
+def test_a_connected_client_never_uses_its_persons_token(bridge, machine, ada):
+    machine.run("connect", "claude")
+    assert author(bridge(*CLAUDE, CREWROOM_TOKEN=ada.transport.token)) == "claude_api"
+
+
+def test_a_token_that_is_given_is_used_and_left_working(bridge, lite):
+    given = lite.agent("scout")
+    tools = bridge(CREWROOM_TOKEN=given.token)
+    assert author(tools) == "scout"
+    tools.close()
+    assert given("member.me")["handle"] == "scout"
+
+
+def test_a_post_made_while_the_server_restarts_arrives_once(bridge, ada, lite):
+    tools = bridge()
+    author(tools)
+    lite.stop()
+    posting = tools.start("post", channel="general", text="Across")
+    tools.listed()  # the bridge has read the post by now
+    lite.start()
+    assert json.loads(posting.result().content[0].text)["author"] == "agent_api"
+    assert ada.said().count(("agent_api", "Across")) == 1
+
+
+def test_disconnect_cuts_a_running_client_off_and_connect_lets_it_back(bridge, machine, ada):
+    machine.run("connect", "claude")
+    tools = bridge(*CLAUDE)
+    author(tools)
+    machine.run("disconnect", "claude")
+    assert "crewroom connect claude" in tools.refusal("post", channel="general", text="Hello")
+    machine.run("connect", "claude")
+    assert author(tools) == "claude_api"
+
+
+def test_closing_the_terminal_frees_the_name_at_once(bridge, machine, ada):
+    machine.run("connect", "claude")
+    author(bridge(*CLAUDE))
+    (seat,) = machine.folder.glob(".config/crewroom/agents/running/*")
+    os.kill(int(seat.stem), signal.SIGHUP)
+    ada.sees("claude_api", connected=False)
+    assert not seat.exists()

@@ -1,0 +1,122 @@
+"""Editing another program's settings keeps all that its user wrote, and can be undone exactly."""
+
+import json
+import tomllib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from crewroom.kernel.errors import Invalid
+from crewroom.toolbox.setup import jsonc
+from crewroom.toolbox.setup.settings import Settings
+
+SERVER = {"command": "crewroom", "args": ["mcp"]}
+
+JSON_FILES = {
+    "empty": "",
+    "no settings": "{}",
+    "one line": '{"servers": {"other": {"args": []}}, "allow": ["ls"]}',
+    "tabs": '{\n\t"allow": [\n\t\t"ls"\n\t]\n}\n',
+    "comments": '// mine\n{\n  "url": "http://x/*y*/", // why\n  /* "a": 1, */\n  "b": 2 // b\n}\n',
+    "only a comment inside": '{\n  "servers": {\n    // none yet\n  }\n}\n',
+    "trailing commas": '{\n  "allow": ["a,]",],\n  "servers": {\n    "x": {},\n  },\n}\n',
+    "saved on Windows": '\ufeff{\r\n    "name": "Zoë"\r\n}\r\n',
+}
+TOML_FILES = {
+    "empty": "",
+    "no last line end": 'model = "x" # mine',
+    "tables": '# mine\n[servers.other]\nargs = [\n  "a", # why\n]\n\n# next\n[tui]\nx = 1\n',
+    "inline": 'servers = { other = { command = "x" } }\n',
+    "dotted": 'servers.other.command = "x"\n',
+    "saved on Windows": '\ufeffname = "Zoë"\r\n\r\n[tui]\r\nx = 1\r\n',
+}
+
+
+def edit(path, earlier=()):
+    settings = Settings()
+    settings.undo(earlier)
+    settings.put(path, ["servers", "crewroom"], SERVER)
+    if path.suffix == ".json":
+        settings.add(path, ["allow"], "crewroom")
+    changes = settings.changes()
+    settings.save()
+    return settings.steps, changes
+
+
+def undo(steps):
+    settings = Settings()
+    settings.undo(steps)
+    settings.save()
+
+
+@pytest.mark.parametrize(
+    ("suffix", "text"),
+    [pytest.param(".json", text, id=f"json, {name}") for name, text in JSON_FILES.items()]
+    + [pytest.param(".toml", text, id=f"toml, {name}") for name, text in TOML_FILES.items()],
+)
+def test_an_edit_is_safe_to_repeat_and_undone_to_the_byte(tmp_path, suffix, text):
+    path = tmp_path / f"settings{suffix}"
+    path.write_bytes(text.encode())
+    steps, _ = edit(path)
+    edited = path.read_bytes()
+    load = jsonc.load if suffix == ".json" else tomllib.loads
+    assert load(edited.decode("utf-8-sig"))["servers"]["crewroom"] == SERVER
+    assert edited.count(b"\r\n") == (edited.count(b"\n") if "\r\n" in text else 0)
+
+    steps, changes = edit(path, steps)
+    assert (changes, path.read_bytes()) == ([], edited)
+    undo(steps)
+    assert path.read_bytes() == text.encode()
+
+
+_VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.text('a"\\/*,]} é'),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text("a/"), inner, max_size=3),
+    max_leaves=8,
+)
+
+
+@given(st.dictionaries(st.text("ab"), _VALUES, min_size=1), st.sampled_from([None, 2]), _VALUES)
+def test_any_key_of_any_json_can_be_set_and_removed(data, indent, value):
+    text = json.dumps(data, indent=indent)
+    for key in (*data, "new"):
+        changed = jsonc.put(text, [key], value)
+        assert json.loads(changed) == data | {key: value}
+        assert json.loads(jsonc.remove(changed, [key])) == {k: data[k] for k in data if k != key}
+
+
+def test_what_the_user_adds_later_outlives_the_undo(tmp_path):
+    json_file, toml_file = tmp_path / "a.json", tmp_path / "a.toml"
+    steps = edit(json_file)[0] + edit(toml_file)[0]
+    json_file.write_text(json_file.read_text().replace('"crewroom"\n', '"crewroom", "ls" // me\n'))
+    toml_file.write_text(toml_file.read_text() + "\n# my theme\n[tui]\nx = 1\n")
+    undo(steps)
+    assert jsonc.load(json_file.read_text()) == {"allow": ["ls"]}
+    assert "// me" in json_file.read_text()
+    assert toml_file.read_text().strip() == "# my theme\n[tui]\nx = 1"
+
+
+def test_a_file_that_it_made_is_removed_again(tmp_path):
+    undo(edit(tmp_path / "a.json")[0] + edit(tmp_path / "a.toml")[0])
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_linked_file_stays_linked_and_keeps_its_mode(tmp_path):
+    real, link = tmp_path / "dotfiles.json", tmp_path / "settings.json"
+    real.write_text("{}")
+    real.chmod(0o640)
+    link.symlink_to(real)
+    edit(link)
+    assert link.is_symlink()
+    assert "crewroom" in real.read_text()
+    assert real.stat().st_mode & 0o777 == 0o640
+
+
+@pytest.mark.parametrize("content", [b'{"a": ', b"[]", b'{"allow": 1}', b'{"servers": 1}', b"\xff"])
+def test_a_file_that_makes_no_sense_is_named_and_left_alone(tmp_path, content):
+    path = tmp_path / "settings.json"
+    path.write_bytes(content)
+    with pytest.raises(Invalid, match=r"settings\.json"):
+        edit(path)
+    assert path.read_bytes() == content
