@@ -1,0 +1,132 @@
+"""`/mcp` stands behind the same door as every other route."""
+
+import http.client
+import json
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+from crewroom.kernel import limits
+from crewroom.server import mcp
+from tests.realms import Realm, eventually
+from tests.tool_users import ERAS, tools_of
+
+
+@pytest.fixture
+def realm(lite):
+    return lite
+
+
+def send(caller, body=b"", method="POST", **headers):
+    connection = http.client.HTTPConnection(caller.realm.url.removeprefix("http://"))
+    caller.realm.closing.callback(connection.close)
+    usual = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
+    if caller.token is not None:
+        usual["Authorization"] = f"Bearer {caller.token}"
+    connection.request(method, "/mcp", body, usual | headers)
+    return connection
+
+
+def tool_call(name, **arguments):
+    params = {"name": name, "arguments": arguments}
+    return json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
+
+
+def connected(caller):
+    return caller("member.me")["connected"]
+
+
+@pytest.mark.parametrize("token", [None, "", "unknown"])
+def test_a_request_without_a_good_token_is_refused(realm, token):
+    response = send(realm.caller(token), tool_call("inbox")).getresponse()
+    assert (response.status, response.getheader("WWW-Authenticate")) == (401, "Bearer")
+
+
+def test_a_revoked_token_stops_at_once(claude):
+    assert send(claude, tool_call("inbox")).getresponse().status == 200
+    claude("credential.revoke")
+    assert send(claude, tool_call("inbox")).getresponse().status == 401
+
+
+@pytest.mark.parametrize("header", [{"Host": "evil.example"}, {"Origin": "https://evil.example"}])
+def test_other_sites_and_foreign_names_are_refused(ada, claude, header):
+    posting = tool_call("post", channel="general", text="hello")
+    assert send(claude, posting, **header).getresponse().status == 403
+    assert ada.texts() == []
+
+
+def test_a_body_past_the_limit_is_refused_unread(claude):
+    response = send(claude, **{"Content-Length": str(limits.BODY_SIZE + 1)}).getresponse()
+    assert response.status == 413
+
+
+@pytest.mark.parametrize("body", [b"{", b"[]", b"\xff", b"[" * 100_000])
+def test_a_body_that_is_no_request_is_refused(claude, body):
+    assert send(claude, body).getresponse().status == 400
+
+
+def test_no_session_is_kept_and_no_stream_is_offered(claude):
+    assert send(claude, tool_call("inbox")).getresponse().getheader("Mcp-Session-Id") is None
+    assert send(claude, method="GET").getresponse().status == 405
+
+
+def test_tools_spend_the_credentials_write_rate(home):
+    with Realm(home, write_rate=1) as realm:
+        claude = realm.agent("claude")
+        for _ in range(limits.WRITE_BURST):
+            claude.post("hello")
+        assert "Try again in" in tools_of(claude).refusal("post", channel="general", text="more")
+
+
+def test_a_tool_call_counts_as_being_connected_at_most_every_20_seconds(claude, monkeypatch):
+    clock = SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr(mcp, "time", clock)
+    tools = tools_of(claude)
+    tools.listed()
+    assert not connected(claude)
+    tools("explore")
+    assert connected(claude)
+    claude("connection.close")
+    for second, reported in [(19, False), (20, True)]:
+        clock.monotonic = lambda second=second: second
+        tools("explore")
+        assert connected(claude) == reported
+
+
+def test_an_agent_stays_connected_while_it_waits_and_its_wait_ends_with_it(
+    realm, claude, monkeypatch
+):
+    monkeypatch.setattr(mcp, "_BEAT", 0.02)
+    connection = send(claude, tool_call("inbox", wait=50))
+    realm.until_waiting()
+    realm.clock.advance(seconds=limits.CONNECTION_LIFE + 1)
+    eventually(lambda: connected(claude))
+    connection.close()
+    realm.until_waiting(0)
+
+
+def test_a_key_reads_and_is_told_that_it_cannot_write(realm, ada):
+    ada.post("hello")
+    tools = tools_of(realm.caller(ada("credential.create", kind="key")["token"]))
+    assert tools("read", channel="general")["items"][0]["text"] == "hello"
+    assert "A key only reads" in tools.refusal("post", channel="general", text="hi")
+    assert [each["handle"] for each in ada.items("member.list")] == ["ada"]
+
+
+@pytest.mark.parametrize("era", ERAS)
+def test_a_stop_answers_a_wait_and_the_client_goes_on_after_the_restart(realm, claude, era):
+    tools = tools_of(claude, ERAS[era])
+    tools.listed()
+    waiting = tools.start("inbox", wait=50)
+    realm.until_waiting()
+    realm.stop()
+    assert json.loads(waiting.result(10).content[0].text) == {"you": "claude", "found": 0}
+    realm.start()
+    assert tools("inbox")["you"] == "claude"
+
+
+def test_the_server_starts_without_loading_mcp():
+    check = "import sys, crewroom.server.running; sys.exit('mcp' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check], env={}).returncode == 0
