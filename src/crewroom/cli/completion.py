@@ -31,11 +31,12 @@ complete -F _crewroom crewroom""",
     "zsh": f"""\
 #compdef crewroom
 _crewroom() {{
-  local found
-  found=$(crewroom completion zsh --line="${{words[1,CURRENT-1]}} ${{compstate[quote]}}$PREFIX" 2>/dev/null)
-  if (( $? == {_FILES} )); then _files; else compadd -M 'm:{{a-zA-Z}}={{A-Za-z}}' -- ${{(f)found}}; fi
+  local found line="${{words[1,CURRENT-1]}} ${{compstate[quote]}}$PREFIX"
+  found=$(crewroom completion zsh --line="$line" 2>/dev/null)
+  if (( $? == {_FILES} )); then _files; return; fi
+  compadd -M 'm:{{a-zA-Z}}={{A-Za-z}}' -- ${{(f)found}}
 }}
-if [[ $funcstack[1] == _crewroom ]]; then _crewroom; else compdef _crewroom crewroom; fi""",  # noqa: E501
+if [[ $funcstack[1] == _crewroom ]]; then _crewroom; else compdef _crewroom crewroom; fi""",
     "fish": f"""\
 function _crewroom
     crewroom completion fish --line=(commandline -cp | string collect) 2>/dev/null
@@ -95,7 +96,6 @@ def _for_bash(names: list[str], line: str, word: str) -> list[str]:
     """Bash replaces only `word`, which starts after any quote, : or =, and quotes nothing."""
     before = line.removesuffix(word)
     kept = _split(before)[-1]
-    kept = kept.partition("=")[2] if kept.startswith("--") else kept
     rests = [name[len(kept) :] for name in names]
     if before.endswith(("'", '"')):
         return [rest for rest in rests if not re.search(r"""['"$`\\!]""", rest)]
@@ -128,5 +128,7 @@ def completion(ctx: click.Context, shell: str, line: str | None, word: str) -> N
     if any(each.type != "plain" for each in found):
         ctx.exit(_FILES)
     names = [each.value for each in found if inert(each.value) == each.value]
+    if option := re.match(r"--[\w-]+=", typed):
+        names = [option[0] + name for name in names]
     for name in _for_bash(names, line, word) if shell == "bash" else names:
         click.echo(name)

@@ -4,6 +4,7 @@ Only a header starts at the left edge. Others' words stand behind a bar on every
 ones too, so that no message can pass for another's header. Nothing is read as markup.
 """
 
+import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
@@ -17,11 +18,12 @@ from crewroom.client.transport import Json
 _BAR = "  │ "
 _INDENT = "  "
 _UNWRAPPED = 1_000_000
+_SUBJECTS = {"message": "id", "work": "work", "decision": "decision", "action": "action"}
 
 
 def _console() -> Console:
     console = Console(markup=False, emoji=False, highlight=False)
-    if not console.is_terminal:
+    if not (console.is_terminal or sys.stderr.isatty()):  # a pager is a terminal too
         console.width = _UNWRAPPED
     return console
 
@@ -51,15 +53,11 @@ def _aside(text: str) -> None:
 def _header(who: Text, item: Json, detail: str) -> None:
     when = datetime.fromisoformat(item["created_at"]).astimezone()
     today = when.date() == datetime.now().astimezone().date()
+    place = " > ".join(filter(None, [item["channel"] and f"#{item['channel']}", item["topic"]]))
     rest = _text(
-        (f"  {when:{'%H:%M' if today else '%Y-%m-%d %H:%M'}}  {detail}  ", "dim"),
-        (place(item), "green"),
+        (f"  {when:{'%H:%M' if today else '%Y-%m-%d %H:%M'}}  {detail}  ", "dim"), (place, "green")
     )
     _block(who + rest, "", _INDENT * 2)
-
-
-def place(item: Json) -> str:
-    return f"#{item['channel']} > {item['topic']}"
 
 
 def _files(files: list[Json]) -> None:
@@ -98,8 +96,10 @@ def show_messages(messages: list[Json]) -> None:
 
 def show_notice(notice: Json) -> None:
     count = f" ({notice['count']})" if notice["count"] > 1 else ""
-    who = _text((f"{notice['reason']}{count}", "yellow"), (f" from @{notice['sender']}", "bold"))
-    _header(who, notice, f"id {notice['message']}")
+    sender = f" from @{notice['sender']}" if notice["sender"] else ""
+    about = [f"{word} {notice[field]}" for field, word in _SUBJECTS.items() if notice.get(field)]
+    who = _text((f"{notice['reason']}{count}", "yellow"), (sender, "bold"))
+    _header(who, notice, ", ".join(about))
     _words(notice["gist"])
 
 

@@ -4,7 +4,7 @@ import base64
 import os
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, get_args
 
 from pydantic_core import to_jsonable_python
 
@@ -15,7 +15,7 @@ from crewroom.client.transport import Json, Transport
 from crewroom.kernel.errors import Unauthenticated
 from crewroom.members.models import Member
 from crewroom.operations.shapes import Output, Page
-from crewroom.views.models import Delivery, Event
+from crewroom.views.models import Delivery, Event, EventType
 
 M = TypeVar("M", bound=Output)
 Ref = int | str  # an id or a name
@@ -31,7 +31,10 @@ class EventStream(Iterator[Event]):
 
     def __next__(self) -> Event:
         try:
-            event = Event.model_validate(next(self._events))
+            # A newer realm may send types that this version does not know.
+            while (found := next(self._events))["type"] not in get_args(EventType):
+                pass
+            event = Event.model_validate(found)
         except BaseException:
             self._events = reading.events_after(self._realm, self.cursor)  # the old one is spent
             raise
