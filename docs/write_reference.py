@@ -1,0 +1,216 @@
+"""Writes reference.md from the commands, operations, settings and limits. Run it with make docs."""
+
+import inspect
+import itertools
+import json
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+from pydantic.json_schema import models_json_schema
+
+from crewroom.cli.calling import installed_operations
+from crewroom.cli.exits import MEANINGS
+from crewroom.cli.main import main
+from crewroom.kernel import limits
+from crewroom.realm.settings import Settings
+
+PAGE = Path(__file__).with_name("reference.md")
+
+# What each name in kernel/limits.py means. A field's format is a unit, or none for a count.
+LIMITS = {
+    "A request's body": "{BODY_SIZE:bytes}, nested {JSON_DEPTH} levels deep",
+    "A file": "{UPLOAD_SIZE:bytes}",
+    "A page of a list": "{PAGE} items",
+    "A waiting call": "{WAIT:time}",
+    "Writes for each credential": "{WRITE_RATE} a second, in bursts of {WRITE_BURST:time}' worth",
+    "Sign-in calls for each address": "{ANONYMOUS_RATE} a second",
+    "An idempotency key": "{IDEMPOTENCY_KEY_LENGTH} characters, kept for {IDEMPOTENCY_LIFE:time}",
+    "A handle": "{HANDLE_LENGTH} characters",
+    "A channel's or topic's name": "{NAME_LENGTH} characters",
+    "A password": "{PASSWORD_LENGTH[0]} to {PASSWORD_LENGTH[1]} characters",
+    "Wrong passwords for a handle": "{SIGN_IN_TRIES} in {SIGN_IN_WINDOW:time}",
+    "A browser sign-in lasts": "{SIGN_IN_LIFE:time}",
+    "An invitation lasts": "{INVITATION_LIFE:time}",
+    "A terminal's login waits for approval": "{LOGIN_LIFE:time}",
+    "A member counts as connected": "{CONNECTION_LIFE:time} after its last sign of life",
+    "An ephemeral agent is retired": "after {RETIREMENT:time} away",
+    "A message": "{MESSAGE_LENGTH} characters, {MENTIONS} mentions and {ATTACHMENTS} files",
+    "A gist, note, label or description": "{GIST_LENGTH} characters",
+    "One member's reactions to a message": "{REACTIONS}",
+    "A channel's rules": "{RULES_LENGTH} characters",
+    "A search": "{SEARCH_LENGTH} characters",
+    "A deletion can be undone for": "{UNDO:time}",
+    "A wake-up is repeated": "after {WAKE_PAUSES[0]:time}, and after {WAKE_PAUSES[1]:time} more",
+    "A busy agent's wake-up is held": "{BUSY_HOLD:time} at most",
+    "Agents wake each other in a topic": "{AGENT_WAKES} times, until a person posts there",
+}
+_UNITS = {"MIB", "MINUTE", "HOUR", "DAY"}
+
+
+class _Amount(int):
+    def __format__(self, unit: str) -> str:
+        if unit == "bytes":
+            return f"{self // limits.MIB} MiB" if self >= limits.MIB else f"{self} bytes"
+        if unit == "time":
+            spans = {"day": limits.DAY, "hour": limits.HOUR, "minute": limits.MINUTE, "second": 1}
+            name, span = next(each for each in spans.items() if self % each[1] == 0)
+            return f"{self // span} {name}{'s' * (self != span)}"
+        return f"{int(self):,}"
+
+
+class _Unworded(dict[str, Any]):
+    """Hands out the limits, and forgets each that has been put into words."""
+
+    def __getitem__(self, name: str) -> Any:
+        self.pop(name, None)
+        value = getattr(limits, name)
+        return [*map(_Amount, value)] if isinstance(value, tuple) else _Amount(value)
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [headings, ["---"] * len(headings), *rows]
+    cells = ([" ".join(cell.replace("|", "\\|").split()) for cell in line] for line in lines)
+    return "\n".join(f"| {' | '.join(line)} |" for line in cells)
+
+
+def _limits() -> str:
+    left = _Unworded.fromkeys(name for name in vars(limits) if name.isupper())
+    rows = [(what, words.format_map(left)) for what, words in LIMITS.items()]
+    if missing := sorted(set(left) - _UNITS):
+        sys.exit(f"Say what {', '.join(missing)} means, in LIMITS in docs/write_reference.py.")
+    return _table(["What", "Limit"], rows)
+
+
+def _settings() -> str:
+    rows = []
+    for name, field in Settings.model_fields.items():
+        if name != "home":
+            default = "" if field.default == "" else f"`{json.dumps(field.default, default=str)}`"
+            shown = "" if field.default_factory else default
+            rows.append((f"`{name}`", shown, field.description or ""))
+    return _table(["Setting", "Default", "Meaning"], rows)
+
+
+def _commands(parent: click.Context) -> Iterator[Sequence[str]]:
+    for name in parent.command.list_commands(parent):
+        command = parent.command.get_command(parent, name)
+        ctx = click.Context(command, parent, name)
+        if command.hidden:
+            continue
+        if isinstance(command, click.Group):
+            yield from _commands(ctx)
+            continue
+        arguments = [each for each in command.collect_usage_pieces(ctx) if each != "[OPTIONS]"]
+        usage = " ".join([ctx.command_path.removeprefix("crewroom "), *arguments])
+        records = filter(None, (each.get_help_record(ctx) for each in command.params))
+        options = ", ".join(
+            f"`{flags.rpartition(', ')[2]}`" for flags, _ in records if flags.startswith("-")
+        )
+        summary = inspect.cleandoc(command.help or "").partition("\n\n")[0]
+        yield f"`{usage}`", summary, options
+
+
+class _Shapes:
+    """Words for JSON schemas. It notes the named types that answers refer to."""
+
+    def __init__(self, definitions: dict[str, Any]) -> None:
+        self._definitions = definitions
+        self.named: set[str] = set()
+
+    def fields(self, schema: dict[str, Any], *, answer: bool) -> str:
+        schema = self._resolve(schema)
+        shown = []
+        for name, field in schema.get("properties", {}).items():
+            optional = not answer and name not in schema.get("required", ())
+            kind = self.kind(field, answer=answer)
+            shown.append(f"`{name}{'?' * optional}`{kind and f' ({kind})'}")
+        return ", ".join(shown)
+
+    def kind(self, schema: dict[str, Any], *, answer: bool) -> str:
+        """Empty for plain text, numbers and switches, whose names say enough."""
+        if "anyOf" in schema:
+            return " or ".join(filter(None, (self.kind(e, answer=answer) for e in schema["anyOf"])))
+        found = self._resolve(schema)
+        if "enum" in found:
+            return ", ".join(map(str, found["enum"]))
+        if found.get("type") == "array":
+            each = self.kind(found.get("items", {}), answer=answer)
+            return f"list of {each}" if each else "list"
+        if "$ref" not in schema or "properties" not in found:
+            return ""
+        if not answer:
+            return self.fields(found, answer=False)
+        if found["title"].startswith("Page["):
+            return f"page of {self.kind(found['properties']['items']['items'], answer=True)}"
+        self.named.add(schema["$ref"])
+        return found["title"]
+
+    def types(self) -> list[Sequence[str]]:
+        rows: dict[str, Sequence[str]] = {}
+        while waiting := self.named - set(rows):
+            for reference in waiting:
+                schema = self._resolve({"$ref": reference})
+                rows[reference] = schema["title"], self.fields(schema, answer=True)
+        return sorted(rows.values())
+
+    def _resolve(self, schema: dict[str, Any]) -> dict[str, Any]:
+        return self._definitions[schema["$ref"]] if "$ref" in schema else schema
+
+
+def _operations() -> Iterator[str]:
+    operations = installed_operations().values()
+    models = [(each.input, "validation") for each in operations]
+    models += [(each.output, "serialization") for each in operations]
+    schemas, shared = models_json_schema(models, ref_template="{model}")
+    shapes = _Shapes(shared["$defs"])
+    for noun, group in itertools.groupby(operations, lambda each: each.name.partition(".")[0]):
+        yield f"### {noun}"
+        rows = [
+            (
+                f"`{each.name}`",
+                each.scope or "none",
+                each.summary,
+                shapes.fields(schemas[each.input, "validation"], answer=False),
+                shapes.kind(schemas[each.output, "serialization"], answer=True),
+            )
+            for each in group
+        ]
+        yield _table(["Operation", "Scope", "What it does", "Input", "Answer"], rows)
+    yield "## Types"
+    yield _table(["Type", "Fields"], shapes.types())
+
+
+def reference() -> str:
+    commands = _commands(click.Context(main, info_name="crewroom"))
+    parts = [
+        "# Reference",
+        "`make docs` writes this page from the code: [commands](#commands), "
+        "[exit codes](#exit-codes), [settings](#settings), [limits](#limits), "
+        "[operations](#operations) and [types](#types).",
+        "## Commands",
+        "Each follows `crewroom`, and `--help` explains its options.",
+        _table(["Command", "What it does", "Options"], commands),
+        "## Exit codes",
+        _table(["Code", "Meaning"], ((str(code.value), why) for code, why in MEANINGS.items())),
+        "## Settings",
+        "The server takes a setting from its option, or else from `CREWROOM_` and the name in "
+        "capitals, or else from `crewroom.toml` in the home. An empty variable counts as unset. "
+        "`--home` or `CREWROOM_HOME` names the home.",
+        _settings(),
+        "## Limits",
+        _limits(),
+        "## Operations",
+        "Call one with `crewroom call NAME JSON`, or with `POST /api/v1/NAME` and "
+        "`Authorization: Bearer TOKEN`. `crewroom schema NAME` describes every field. "
+        "`?` marks an optional one. A page is `{items, more, cursor}`. "
+        'A refusal is `{"error": {"code", "message"}}`.',
+        *_operations(),
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(reference(), encoding="utf-8")
