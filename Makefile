@@ -5,7 +5,7 @@ READY := .venv/ready
 CLIENTS := tests/clients/node_modules/ready
 APP := src/crewroom/server/static/app.js
 
-.PHONY: run setup test test-agents lint
+.PHONY: run setup test test-agents test-install lint docs bench
 
 run: setup
 	$(BIN)/crewroom serve $(ARGS)
@@ -23,7 +23,13 @@ $(READY): pyproject.toml
 	touch $@
 
 test: setup
-	$(BIN)/pytest --numprocesses logical --dist worksteal --ignore tests/clients $(ARGS)
+	$(BIN)/pytest --numprocesses logical --dist worksteal --ignore tests/clients \
+		--ignore tests/packaging $(ARGS)
+	@echo "Not run: the real agent clients; run them with: make test-agents"
+	@echo "Not run: installing from a wheel and from git; run that with: make test-install"
+
+test-install: setup
+	$(BIN)/pytest tests/packaging $(ARGS)
 
 test-agents: $(CLIENTS)
 	$(BIN)/pytest tests/clients $(ARGS)
@@ -41,3 +47,10 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python hatch_build.py lint
+
+docs: setup
+	$(BIN)/python docs/write_reference.py
+
+# One scenario alone: make bench ARGS=wake
+bench: setup
+	$(BIN)/python -m benchmarks $(ARGS)

@@ -1,0 +1,1 @@
+"""Measures a real `crewroom serve` on loopback. Run it with make bench."""

@@ -1,0 +1,50 @@
+"""Runs the scenarios, each on a new server, and prints every figure beside its aim."""
+
+import argparse
+import importlib
+import os
+import pkgutil
+import platform
+import tempfile
+from pathlib import Path
+
+import uvloop
+
+from benchmarks import scenarios
+from benchmarks.server import Server
+from crewroom import __version__
+
+NAMES = [module.name for module in pkgutil.iter_modules(scenarios.__path__)]
+
+
+async def run(name: str, folder: Path) -> None:
+    scenario = importlib.import_module(f"{scenarios.__name__}.{name}")
+    async with Server(folder) as server:
+        async for figure in scenario.measure(server):
+            print(figure, flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="SCENARIO", help=", ".join(NAMES))
+    parser.add_argument(
+        "--disk",
+        type=Path,
+        default=Path("/var/tmp"),  # /tmp is often in memory, where nothing is durable
+        help="A folder on the disk to measure; by default /var/tmp.",
+    )
+    options = parser.parse_args()
+    if unknown := set(options.names) - set(NAMES):
+        parser.error(f"no scenario {', '.join(unknown)}; choose from {', '.join(NAMES)}")
+    if not options.disk.is_dir():
+        parser.error(f"{options.disk} is no folder; give another with --disk")
+    print(
+        f"Crewroom {__version__} on SQLite, Python {platform.python_version()}, "
+        f"{os.cpu_count()} cores shared with the clients, load {os.getloadavg()[0]:.1f} before\n"
+    )
+    for name in options.names or NAMES:
+        with tempfile.TemporaryDirectory(prefix="crewroom-bench-", dir=options.disk) as folder:
+            uvloop.run(run(name, Path(folder)))
+
+
+main()

@@ -1,0 +1,80 @@
+"""The installed `crewroom serve`, with a throwaway home and no limit on writes."""
+
+import asyncio
+import re
+import sys
+import time
+from pathlib import Path
+from subprocess import PIPE
+from typing import Self
+
+import psutil
+
+from benchmarks.connection import Connection
+from crewroom.client.transport import Transport
+
+COMMAND = Path(sys.executable).with_name("crewroom")
+
+
+class Server:
+    def __init__(self, folder: Path) -> None:
+        self.env = {"HOME": str(folder), "CREWROOM_WRITE_RATE": "0", "LANG": "C.UTF-8"}
+        self.url = ""
+        self._log = folder / "serve.log"
+        self._connections: list[Connection] = []
+
+    async def __aenter__(self) -> Self:
+        try:
+            self.first_start = await self.start()
+            link = await self._printed(r"/join#(\S+)")
+            founded = await self.connect("").call(
+                "invitation.accept", secret=link, handle="owner", password="for one benchmark"
+            )
+        except BaseException:
+            await self.stop()
+            raise
+        self.owner = self.connect(founded["token"])
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.stop()
+
+    async def start(self) -> float:
+        """The seconds until it answers a request. After a stop, it takes the same port."""
+        began, port = time.perf_counter(), self.url.rpartition(":")[2] or "0"
+        with self._log.open("a") as log:
+            self._process = await asyncio.create_subprocess_exec(
+                COMMAND, "serve", "--port", port, env=self.env, stdout=PIPE, stderr=log
+            )
+        self.url = await self._printed(r"(http://\S+)")
+        Transport(self.url).health()
+        return time.perf_counter() - began
+
+    async def stop(self, *, crash: bool = False) -> None:
+        for connection in self._connections:
+            connection.close()
+        if self._process.returncode is None:
+            (self._process.kill if crash else self._process.terminate)()
+            await self._process.wait()
+
+    def connect(self, token: str) -> Connection:
+        self._connections.append(Connection(self.url, token))
+        return self._connections[-1]
+
+    async def agent(self, handle: str) -> Connection:
+        """A new member, connected as its bridge would connect it."""
+        opened = await self.owner.call(
+            "connection.open", name=handle, session=handle, pinned=True, wakeable=True
+        )
+        return self.connect(opened["token"])
+
+    def memory(self) -> float:
+        """Resident, in MiB."""
+        return psutil.Process(self._process.pid).memory_info().rss / 2**20
+
+    async def _printed(self, pattern: str) -> str:
+        async for line in self._process.stdout:
+            if found := re.search(pattern, line.decode()):
+                return found[1]
+        await self._process.wait()
+        raise SystemExit(f"The server did not start:\n{self._log.read_text()}")
