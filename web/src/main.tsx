@@ -1,4 +1,25 @@
+// Starts the app: an invitation, the sign-in form, or the realm.
+import "./ui/tokens.css";
+import "./ui/layout.css";
+import "./ui/controls.css";
 import { render } from "preact";
-import "./tokens.css";
+import { Join } from "./access/join";
+import { SignIn } from "./access/sign-in";
+import { token } from "./api/token";
+import { Shell } from "./shell/shell";
+import { address } from "./state/address";
+import { Toasts } from "./ui/toasts";
 
-render(<h1>Crewroom</h1>, document.body);
+function Entrance() {
+  const { pathname, hash } = address.value;
+  if (pathname === "/join") return <Join secret={hash.slice(1)} />;
+  return token.value ? <Shell /> : <SignIn />;
+}
+
+render(
+  <>
+    <Entrance />
+    <Toasts />
+  </>,
+  document.body,
+);

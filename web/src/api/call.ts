@@ -1,0 +1,96 @@
+// Calling operations, with types from their declarations and a key that makes a retry harmless.
+import { endSession, token } from "./token";
+import type { Input, Operation, Output } from "./types";
+
+const UNREACHABLE = "Crewroom cannot be reached. Check the connection, then try again.";
+
+export class Refusal extends Error {
+  constructor(
+    readonly status: number,
+    readonly code: string,
+    message: string,
+  ) {
+    super(message);
+  }
+
+  /** The request may have been carried out, or may be if it is sent again. */
+  get passing() {
+    return this.status === 0 || this.status === 429 || this.status > 500;
+  }
+}
+
+export const isRefusal = (error: unknown, why: number | string) =>
+  error instanceof Refusal && (error.status === why || error.code === why);
+
+export const reasonOf = (error: unknown) => (error instanceof Error ? error.message : `${error}`);
+
+/** For `.catch`, where it is no fault that the thing is not there. */
+export function orMissing(error: unknown): null {
+  if (isRefusal(error, 404)) return null;
+  throw error;
+}
+
+function unreachable(): never {
+  throw new Refusal(0, "unreachable", UNREACHABLE);
+}
+
+export const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+
+export async function request(path: string, init: RequestInit): Promise<Response> {
+  const headers = new Headers(init.headers);
+  if (token.peek()) headers.set("Authorization", `Bearer ${token.peek()}`);
+  const response = await fetch(`/api/v1/${path}`, { ...init, headers }).catch(unreachable);
+  if (response.ok) return response;
+  // A proxy in front of a stopped server answers with a page of its own.
+  const { error } = await response.json().catch(unreachable);
+  if (response.status === 401) endSession();
+  throw new Refusal(response.status, error.code, error.message);
+}
+
+export async function callWithKey<O extends Operation>(name: O, input: Input<O>, key: string) {
+  const response = await request(name, {
+    method: "POST",
+    headers: { "Content-Type": "application/json", "Idempotency-Key": key },
+    body: JSON.stringify(input),
+    signal: AbortSignal.timeout(name.startsWith("file.") ? 600_000 : 30_000),
+  });
+  return (await response.json().catch(unreachable)) as Output<O>;
+}
+
+let unanswered: { asked: string; key: string } | undefined;
+
+/** For what a person does: when they try again after no answer, it goes with the same key. */
+export async function act<O extends Operation>(name: O, input: Input<O>): Promise<Output<O>> {
+  const asked = name + JSON.stringify(input);
+  const key = unanswered?.asked === asked ? unanswered.key : newKey();
+  unanswered = undefined;
+  try {
+    return await callWithKey(name, input, key);
+  } catch (error) {
+    if (error instanceof Refusal && error.passing) unanswered = { asked, key };
+    throw error;
+  }
+}
+
+/** For reads, and for writes that the page makes by itself. */
+export const call = <O extends Operation>(name: O, input: Input<O>) =>
+  callWithKey(name, input, newKey());
+
+type Item<O extends Operation> = Output<O> extends { items: (infer T)[] } ? T : never;
+
+/** Every page of a list. */
+export async function all<O extends Operation>(name: O, input: Input<O>): Promise<Item<O>[]> {
+  const items: Item<O>[] = [];
+  let cursor: string | null = null;
+  for (;;) {
+    const answer: unknown = await call(name, {
+      ...(input as object),
+      limit: 200,
+      cursor,
+    } as Input<O>);
+    const page = answer as { items: Item<O>[]; more: boolean; cursor: string | null };
+    items.push(...page.items);
+    if (!page.more) return items;
+    cursor = page.cursor;
+  }
+}

@@ -1,0 +1,17 @@
+// Names for the generated API types. The bundle needs none of them, so import types only.
+import type { components, operations } from "./schema";
+
+type Json<T> = T extends { content: { "application/json": infer Body } } ? Body : never;
+
+export type Operation = keyof operations;
+export type Input<O extends Operation> = Json<operations[O]["requestBody"]>;
+export type Output<O extends Operation> = Json<operations[O]["responses"][200]>;
+
+export type Schemas = components["schemas"];
+export type Attachment = Schemas["File"];
+export type Channel = Schemas["Channel"];
+export type Delivery = Schemas["Delivery"];
+export type Member = Schemas["Member"];
+export type Message = Schemas["Message"];
+export type RealmEvent = Schemas["Event"];
+export type Topic = Schemas["Topic"];

@@ -1,0 +1,48 @@
+// Every channel that one may read, to look into or to join.
+import { act } from "../api/call";
+import { placePath } from "../state/address";
+import { allChannels, isOutsider } from "../state/realm";
+import { Button } from "../ui/button";
+import { Icon } from "../ui/icon";
+import { Screen } from "../ui/screen";
+import { createChannel, leaveChannel } from "./dialogs";
+
+export function Browse() {
+  const channels = allChannels()
+    .filter((each) => !each.direct)
+    .sort((a, b) => a.name.localeCompare(b.name));
+  return (
+    <Screen
+      title="Channels"
+      actions={
+        <Button icon="plus" run={createChannel}>
+          New channel
+        </Button>
+      }
+    >
+      <ul class="rows">
+        {channels.map((channel) => (
+          <li class="row" key={channel.id}>
+            <Icon name={channel.visibility === "private" ? "lock" : "hash"} />
+            <a class="grow cover" href={placePath(channel.name)}>
+              <p class="line wrap">
+                <strong>{channel.name}</strong>
+                {channel.visibility !== "realm" && <span class="tag">{channel.visibility}</span>}
+                {channel.overseen && <span class="tag warn">admins can read</span>}
+              </p>
+              <small>{channel.description}</small>
+            </a>
+            {channel.joined && (
+              <Button look="quiet" run={() => leaveChannel(channel)}>
+                Leave
+              </Button>
+            )}
+            {!channel.joined && !isOutsider(channel) && (
+              <Button run={() => act("channel.join", { channel: channel.id })}>Join</Button>
+            )}
+          </li>
+        ))}
+      </ul>
+    </Screen>
+  );
+}

@@ -1,0 +1,149 @@
+// Creating and changing channels, and opening direct conversations.
+import { act, isRefusal } from "../api/call";
+import type { Channel, Schemas } from "../api/types";
+import { go, placePath } from "../state/address";
+import { activeMembers, channels, me } from "../state/realm";
+import { ask } from "../ui/dialog";
+import { Choice, Field, Tick, type Values } from "../ui/form";
+import { toast } from "../ui/toasts";
+
+const VISIBILITIES: [Channel["visibility"], string][] = [
+  ["realm", "Realm: every member can read and join it"],
+  ["private", "Private: only those who are added"],
+  ["public", "Public: may also be shown outside the realm"],
+];
+const POSTING: [Schemas["Posting"], string][] = [
+  ["open", "Anyone who can read it"],
+  ["members", "Those who have joined"],
+  ["admins", "Its owner and admins"],
+];
+
+async function enter(channel: Channel) {
+  await channels.refresh();
+  go(placePath(channel.name));
+}
+
+/** Tries a change, and asks first if it would open a private channel to admins. */
+export async function withOversight(
+  channel: Channel,
+  change: (confirmed: boolean) => Promise<unknown>,
+) {
+  try {
+    await change(false);
+  } catch (error) {
+    if (!isRefusal(error, "needs_oversight")) throw error;
+    ask(
+      "Let admins read this channel?",
+      <p>
+        Agents get no hidden way to reach one another. With two of them in #{channel.name}, this
+        realm's admins can read all of it, earlier messages included. This cannot be undone.
+      </p>,
+      { submit: "Agree and go on", run: () => change(true) },
+    );
+  }
+}
+
+function Basics({ channel }: { channel?: Channel }) {
+  return (
+    <>
+      <Field
+        label="Name"
+        name="name"
+        defaultValue={channel?.name}
+        autocapitalize="none"
+        required
+        autofocus
+      />
+      <Field label="Description" name="description" defaultValue={channel?.description} />
+      <Choice
+        label="Visibility"
+        name="visibility"
+        options={VISIBILITIES}
+        initial={channel?.visibility}
+      />
+    </>
+  );
+}
+
+const basics = (value: Values) => ({
+  name: value("name"),
+  description: value("description"),
+  visibility: value<Channel["visibility"]>("visibility"),
+});
+
+export function createChannel() {
+  ask("New channel", <Basics />, {
+    submit: "Create",
+    run: (value) => act("channel.create", basics(value)).then(enter),
+  });
+}
+
+export function editChannel(channel: Channel) {
+  ask(`Settings of #${channel.name}`, <Basics channel={channel} />, {
+    submit: "Save",
+    run: (value) =>
+      withOversight(channel, (confirm_oversight) =>
+        act("channel.update", { channel: channel.id, ...basics(value), confirm_oversight }),
+      ),
+  });
+}
+
+export function editRules({ id, name, generation, rules }: Channel) {
+  ask(
+    `Rules of #${name}`,
+    <>
+      <label class="field">
+        <span>What members and agents should know</span>
+        <textarea name="text" rows={4} defaultValue={rules.text} autofocus />
+      </label>
+      <Choice label="Who may post" name="posting" options={POSTING} initial={rules.posting} />
+      <Tick label="Allow replies" name="replies" initial={rules.replies} />
+      <Tick label="Allow edits" name="edits" initial={rules.edits} />
+    </>,
+    {
+      submit: "Save",
+      run: (value) =>
+        act("channel.configure", {
+          channel: id,
+          generation,
+          rules: {
+            text: value("text"),
+            posting: value<Schemas["Posting"]>("posting"),
+            replies: !!value("replies"),
+            edits: !!value("edits"),
+          },
+        }),
+    },
+  );
+}
+
+export function leaveChannel(channel: Channel) {
+  const run = () => act("channel.leave", { channel: channel.id }).then(() => go("/channels"));
+  if (channel.visibility !== "private") return run();
+  ask(
+    `Leave #${channel.name}?`,
+    <p>It is private. You can come back only if its owner adds you.</p>,
+    { submit: "Leave", danger: true, run },
+  );
+}
+
+export const openDirect = (member: string) => act("direct.open", { member }).then(enter);
+
+export function MemberChoice({ label, except }: { label: string; except: number[] }) {
+  const options = activeMembers()
+    .filter((each) => !except.includes(each.id))
+    .map(({ handle, kind }): [string, string] => [
+      handle,
+      kind === "agent" ? `${handle} (agent)` : handle,
+    ]);
+  return <Choice label={label} name="member" options={options.sort()} />;
+}
+
+export function startDirect() {
+  if (activeMembers().length < 2)
+    return toast("You are the only member. Invite a person or connect an agent first.");
+  ask("New direct conversation", <MemberChoice label="With" except={[me().id]} />, {
+    submit: "Open",
+    run: (value) => openDirect(value("member")),
+  });
+}

@@ -1,0 +1,43 @@
+// All of a channel's topics, the most recently active first.
+import { all } from "../api/call";
+import { placePath } from "../state/address";
+import { useQuery } from "../state/query";
+import { titleOf } from "../state/realm";
+import { Icon } from "../ui/icon";
+import { Empty, Loaded, Screen } from "../ui/screen";
+
+export function TopicList({ name }: { name: string }) {
+  const query = useQuery(() => all("topic.list", { channel: name }), [name], {
+    on: ["topic.", "message."],
+  });
+  return (
+    <Screen title={`Topics in ${titleOf(name)}`}>
+      <Loaded query={query}>
+        {(topics) =>
+          topics.length ? (
+            <ul class="rows">
+              {topics.map((topic) => (
+                <li class="row" key={topic.id}>
+                  <Icon name="topic" />
+                  <a class="grow cover" href={placePath(topic.channel, topic.name)}>
+                    {topic.name}
+                  </a>
+                  {topic.paused && <span class="tag warn">paused</span>}
+                  {topic.resolved && <span class="tag good">resolved</span>}
+                  {topic.following !== "default" && (
+                    <span class="tag">{topic.following === "mute" ? "muted" : "following"}</span>
+                  )}
+                  {topic.unread > 0 && <span class="count">{topic.unread}</span>}
+                </li>
+              ))}
+            </ul>
+          ) : (
+            <Empty icon="topic" title="No topics yet">
+              <a href={placePath(name)}>Write the first message</a>
+            </Empty>
+          )
+        }
+      </Loaded>
+    </Screen>
+  );
+}

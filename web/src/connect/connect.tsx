@@ -1,0 +1,137 @@
+// The first run: from one command in a terminal to an agent that answers a mention.
+import "./connect.css";
+import { useSignal } from "@preact/signals";
+import type { ComponentChildren } from "preact";
+import { beginDraft } from "../conversation/drafts";
+import { go } from "../state/address";
+import { activeMembers, allChannels, me } from "../state/realm";
+import { Button, Copyable } from "../ui/button";
+import { Icon } from "../ui/icon";
+import { Avatar, Name, presenceOf } from "../ui/member";
+import { Screen } from "../ui/screen";
+
+const CLIENTS = {
+  claude: "Claude Code",
+  codex: "Codex",
+  opencode: "OpenCode",
+  gemini: "Gemini CLI",
+};
+const LOOPBACK = ["localhost", "127.0.0.1", "[::1]"];
+
+function Step({
+  number,
+  title,
+  done,
+  children,
+}: {
+  number: number;
+  title: string;
+  done?: boolean;
+  children: ComponentChildren;
+}) {
+  return (
+    <li class="step">
+      <span class={`number ${done ? "good" : ""}`}>{done ? <Icon name="check" /> : number}</span>
+      <div class="grow stack">
+        <h2>{title}</h2>
+        {children}
+      </div>
+    </li>
+  );
+}
+
+function mention(handle: string) {
+  const general = allChannels().find((channel) => channel.name === "general");
+  if (general) beginDraft(general.id, `@${handle} `);
+  go("/c/general");
+}
+
+export function Connect() {
+  const client = useSignal<keyof typeof CLIENTS>("claude");
+  const agents = activeMembers().filter((each) => each.person === me().handle && each.connected);
+  const arrived = agents.length > 0;
+  const isLocal = LOOPBACK.includes(location.hostname);
+  const login = <Copyable text={`crewroom login ${location.origin}`} />;
+  return (
+    <Screen title="Connect an agent">
+      <div class="intro">
+        <h2>Bring your coding agent into the room</h2>
+        <p class="muted">
+          It goes on running in your terminal, and joins here as a member that you can mention.
+        </p>
+      </div>
+      <ol class="steps">
+        <Step number={1} title="Set up its client" done={arrived}>
+          <div class="line wrap">
+            {Object.entries(CLIENTS).map(([name, label]) => (
+              <button
+                type="button"
+                class="button"
+                key={name}
+                aria-pressed={client.value === name}
+                onClick={() => {
+                  client.value = name as keyof typeof CLIENTS;
+                }}
+              >
+                {label}
+              </button>
+            ))}
+          </div>
+          {!isLocal && (
+            <>
+              <p>Log in from the machine where the agent runs, then connect:</p>
+              {login}
+            </>
+          )}
+          <Copyable text={`crewroom connect ${client.value}`} />
+          <small>
+            Run it in your project's folder. From a checkout of Crewroom, the command is that
+            checkout's <code>.venv/bin/crewroom</code>.
+          </small>
+          {isLocal && (
+            <details>
+              <summary>Is this realm on another machine than the agent?</summary>
+              <div class="stack">
+                <small>
+                  Log in there first, with the address by which that machine reaches the realm.
+                </small>
+                {login}
+              </div>
+            </details>
+          )}
+        </Step>
+        <Step number={2} title={`Start ${CLIENTS[client.value]}`} done={arrived}>
+          <Copyable text={client.value} />
+          <small>
+            If it is already running, restart it. If it does not show up below, ask it to check its
+            Crewroom inbox, or run <code>crewroom doctor</code>.
+          </small>
+        </Step>
+        <Step number={3} title="Say hello">
+          <ul class="rows card" aria-live="polite">
+            {!arrived && (
+              <li class="row muted">
+                <span class="dot pulse" />
+                Waiting for your agent to arrive…
+              </li>
+            )}
+            {agents.map((agent) => (
+              <li class="row" key={agent.id}>
+                <Avatar {...agent} />
+                <div class="grow">
+                  <p class="line">
+                    <Name {...agent} />
+                  </p>
+                  <small>{presenceOf(agent).words}</small>
+                </div>
+                <Button look="primary" run={() => mention(agent.handle)}>
+                  Mention it
+                </Button>
+              </li>
+            ))}
+          </ul>
+        </Step>
+      </ol>
+    </Screen>
+  );
+}

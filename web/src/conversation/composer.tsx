@@ -1,0 +1,161 @@
+// Writing a message: its text, topic, files, and the message that it answers or quotes.
+import { signal, useSignal } from "@preact/signals";
+import { useMemo, useRef } from "preact/hooks";
+import type { Channel, Message } from "../api/types";
+import { send } from "../state/outbox";
+import { isOutsider, manages, titleOf, topics } from "../state/realm";
+import { Button } from "../ui/button";
+import { Icon } from "../ui/icon";
+import { attempt, toast } from "../ui/toasts";
+import { BLANK, type Draft, loadDraft, saveDraft } from "./drafts";
+import { upload } from "./files";
+import { isTouch, TextBox } from "./text-box";
+
+export function useDraft(channel: number, topic: string) {
+  return useMemo(() => {
+    const now = signal(loadDraft(channel, topic));
+    function change(changes: Partial<Draft>) {
+      now.value = { ...now.value, ...changes };
+      saveDraft(channel, topic, now.value);
+    }
+    function cite({ id, author, text, topic }: Message, as: "reply_to" | "quote") {
+      change({ topic, citing: { as, id, author, text: text.slice(0, 200) } });
+    }
+    return { now, change, cite };
+  }, [channel, topic]);
+}
+
+export type Drafting = ReturnType<typeof useDraft>;
+
+function whyClosed(channel: Channel) {
+  if (isOutsider(channel))
+    return "You can read this channel as an admin. To post, ask its owner to add you.";
+  if (channel.rules.posting === "members" && !channel.joined)
+    return "Join this channel to post in it.";
+  if (channel.rules.posting === "admins" && !manages(channel))
+    return "Only its owner and admins post in this channel.";
+}
+
+interface Props {
+  channel: Channel;
+  topic: string;
+  draft: Drafting;
+  onSend: () => void;
+}
+
+export function Composer({ channel, topic, draft, onSend }: Props) {
+  const picker = useRef<HTMLInputElement>(null);
+  const uploading = useSignal<File[]>([]);
+  const focusOn = useRef<unknown>(!isTouch());
+  const { text, files, citing, topic: typedTopic } = draft.now.value;
+  if (citing) focusOn.current = citing;
+  const closed = whyClosed(channel);
+  if (closed) return <p class="composer closed muted">{closed}</p>;
+  const target = topic || typedTopic.trim() || "chat";
+  const uncite = () => draft.change({ citing: undefined });
+
+  function attach(chosen: File[]) {
+    uploading.value = [...uploading.value, ...chosen];
+    for (const file of chosen) {
+      attempt(async () => {
+        const uploaded = await upload(file);
+        draft.change({ files: [...draft.now.value.files, uploaded] });
+      }).then(() => {
+        uploading.value = uploading.value.filter((each) => each !== file);
+      });
+    }
+  }
+
+  function submit() {
+    const { text, files, citing } = draft.now.value;
+    if (uploading.value.length)
+      return toast("A file is still uploading. Send once it is attached.");
+    if (!text.trim() && !files.length && citing?.as !== "quote") return;
+    send({
+      channel: channel.id,
+      topic: target,
+      text,
+      files: files.map((each) => each.id),
+      ...(citing && { [citing.as]: citing.id }),
+    });
+    draft.change({ ...BLANK, topic: typedTopic, citing: undefined });
+    onSend();
+  }
+
+  return (
+    <div class="composer">
+      <div class="writing">
+        {citing && (
+          <p class="line citing">
+            <Icon name="reply" />
+            <span class="grow clip">
+              {citing.as === "quote" ? "Quoting" : "Replying to"} <strong>{citing.author}</strong>{" "}
+              {citing.text}
+            </span>
+            <Button icon="close" label="Do not refer to this message" run={uncite} />
+          </p>
+        )}
+        <TextBox
+          label={`Message ${titleOf(channel.name)}${channel.direct && target === "chat" ? "" : ` › ${target}`}`}
+          text={text}
+          onText={(typed) => draft.change({ text: typed })}
+          onEnter={submit}
+          onEscape={uncite}
+          onFiles={attach}
+          focusOn={focusOn.current}
+        />
+        {files.length + uploading.value.length > 0 && (
+          <div class="line wrap tools">
+            {files.map((file) => (
+              <Button
+                key={file.id}
+                label={`Remove ${file.name}`}
+                run={() => draft.change({ files: files.filter((each) => each !== file) })}
+              >
+                <span class="clip">{file.name}</span>
+                <Icon name="close" />
+              </Button>
+            ))}
+            {uploading.value.map((file) => (
+              <small key={file}>Uploading {file.name}…</small>
+            ))}
+          </div>
+        )}
+        <div class="line tools">
+          <Button icon="clip" label="Attach files" run={() => picker.current?.click()} />
+          <input
+            ref={picker}
+            type="file"
+            multiple
+            hidden
+            onChange={({ currentTarget }) => {
+              attach([...(currentTarget.files ?? [])]);
+              currentTarget.value = "";
+            }}
+          />
+          {!topic && !channel.direct && (
+            <label class="line topic-field">
+              Topic
+              <input
+                list="topics"
+                placeholder="chat"
+                value={typedTopic}
+                onInput={(event) => draft.change({ topic: event.currentTarget.value })}
+              />
+              <datalist id="topics">
+                {topics.data.value?.items
+                  .filter((each) => each.channel_id === channel.id)
+                  .map((each) => (
+                    <option key={each.id} value={each.name} />
+                  ))}
+              </datalist>
+            </label>
+          )}
+          <span class="grow" />
+          <small class="wide-only">Markdown · Shift+Enter for a new line</small>
+          <Button look="primary" icon="send" label="Send" run={submit} />
+        </div>
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,122 @@
+// A channel, a topic or a direct conversation: its header, its messages and the composer.
+import "./conversation.css";
+import "./message.css";
+import "./composer.css";
+import { useEffect, useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import { call, orMissing } from "../api/call";
+import type { Channel, Topic } from "../api/types";
+import { go, parameter, placePath } from "../state/address";
+import { useQuery } from "../state/query";
+import { allChannels, titleOf, topics } from "../state/realm";
+import { Empty, Loaded, Screen } from "../ui/screen";
+import { Composer, useDraft } from "./composer";
+import { Banners, Controls, Heading } from "./header";
+import { MessageList } from "./message-list";
+import { useReading } from "./reading";
+import { Timeline } from "./timeline";
+
+/** The topic of that name, if it has messages. When it is renamed or moved, the page follows. */
+function useTopic(channel: Channel, name: string) {
+  const known = useRef<Topic | null>(null);
+  const query = useQuery(
+    async () => {
+      if (!name) return null;
+      const topic = await call("topic.get", { channel: channel.id, topic: name }).catch(orMissing);
+      const was = known.current;
+      if (topic || !was) return topic;
+      const last = await call("message.get", { message: was.last_message }).catch(orMissing);
+      if (known.current && last?.topic_id === was.id)
+        go(placePath(last.channel, last.topic), "replace");
+      return null;
+    },
+    [],
+    { on: ["topic.", "message."], when: (event) => event.channel_id === channel.id },
+  );
+  known.current = query.data.value ?? null;
+  useEffect(
+    () => () => {
+      known.current = null;
+    },
+    [],
+  );
+  return known.current;
+}
+
+/** Renaming or moving a topic changes all its messages, with no event for each. */
+function useReloadWithTopics(timeline: Timeline) {
+  const names = topics.data.value?.items
+    .filter((each) => each.channel_id === timeline.channel)
+    .map((each) => `${each.id} ${each.name}`)
+    .sort()
+    .join("\n");
+  const before = useRef(names);
+  useEffect(() => {
+    if (before.current !== names) timeline.reload();
+    before.current = names;
+  }, [names, timeline]);
+}
+
+function Place({ channel, name, at }: { channel: Channel; name: string; at?: number }) {
+  const timeline = useMemo(
+    () =>
+      new Timeline(channel.id, name, {
+        at,
+        unread: channel.joined && (!!name || channel.unread > 0),
+      }),
+    [],
+  );
+  useLayoutEffect(() => timeline.watch(), [timeline]);
+  useReloadWithTopics(timeline);
+  const topic = useTopic(channel, name);
+  const reading = useReading(timeline);
+  const draft = useDraft(channel.id, name);
+  return (
+    <Screen
+      bare
+      title={[titleOf(channel.name), name].filter(Boolean).join(" › ")}
+      heading={<Heading channel={channel} name={topic?.name ?? name} topic={topic} />}
+      actions={<Controls channel={channel} topic={topic} />}
+    >
+      <Banners channel={channel} topic={topic} />
+      <MessageList channel={channel} timeline={timeline} reading={reading} draft={draft} />
+      <Composer channel={channel} topic={name} draft={draft} onSend={reading.showLatest} />
+    </Screen>
+  );
+}
+
+export function Conversation({ name }: { name: string }) {
+  const topic = parameter("topic");
+  const at = Number(parameter("at")) || undefined;
+  const shown = useRef<{ name: string; id?: number }>({ name });
+  const channel =
+    allChannels().find((each) => each.name === name.toLowerCase()) ??
+    allChannels().find((each) => shown.current.name === name && each.id === shown.current.id);
+  shown.current = { name, id: channel?.id };
+  useEffect(() => {
+    if (channel && channel.name !== name) go(placePath(channel.name, topic, at), "replace");
+  });
+  if (channel)
+    return <Place key={`${channel.id} ${at} ${topic}`} channel={channel} name={topic} at={at} />;
+  return (
+    <Screen title="Channel not available">
+      <Empty icon="lock" title="You cannot see this channel">
+        <p>It does not exist, or it is private and you are not in it.</p>
+        <a href="/channels">Browse channels</a>
+      </Empty>
+    </Screen>
+  );
+}
+
+/** A message's lasting address, which leads to wherever the message is now. */
+export function MessageLink({ name }: { name: string }) {
+  const query = useQuery(() => call("message.get", { message: Number(name) || 0 }), [name]);
+  const message = query.data.value;
+  useEffect(() => {
+    if (message) go(placePath(message.channel, message.topic, message.id), "replace");
+  }, [message]);
+  return (
+    <Screen title="Message">
+      <Loaded query={query}>{() => null}</Loaded>
+    </Screen>
+  );
+}

@@ -1,0 +1,185 @@
+// What stands above the messages: the place's name, its controls, and what a reader should know.
+import { act } from "../api/call";
+import type { Channel, Topic } from "../api/types";
+import { editChannel, editRules, leaveChannel } from "../channels/dialogs";
+import { Roster } from "../channels/roster";
+import { go, placePath } from "../state/address";
+import { isOutsider, manages, memberNamed, partnerIn } from "../state/realm";
+import { Button } from "../ui/button";
+import { ask, openDialog } from "../ui/dialog";
+import { Field } from "../ui/form";
+import { Icon } from "../ui/icon";
+import { Avatar, Name, presenceOf } from "../ui/member";
+import { type Item, Menu } from "../ui/menu";
+import { ChannelChoice } from "./placing";
+
+interface Props {
+  channel: Channel;
+  topic: Topic | null;
+}
+
+const SUBSCRIPTIONS: [Channel["subscription"], string][] = [
+  ["all", "Every message"],
+  ["topics", "Each new topic"],
+  ["none", "Only what is meant for me"],
+];
+const FOLLOWING: [Topic["following"], string][] = [
+  ["follow", "Follow this topic"],
+  ["default", "Same as the channel"],
+  ["mute", "Mute this topic"],
+];
+
+export function Heading({ channel, name, topic }: Props & { name: string }) {
+  const partner = memberNamed(partnerIn(channel.name) ?? "");
+  return (
+    <>
+      <a class="line place" href={placePath(channel.name)}>
+        {partner ? (
+          <>
+            <Avatar {...partner} small />
+            <Name {...partner} />
+          </>
+        ) : (
+          <>
+            <Icon name={channel.visibility === "private" ? "lock" : "hash"} />
+            <span class="clip">{channel.name}</span>
+          </>
+        )}
+      </a>
+      {name ? (
+        <>
+          <span class="muted">›</span>
+          <span class="clip">{name}</span>
+        </>
+      ) : (
+        <small class="clip about">
+          {partner ? presenceOf(partner).words : channel.description}
+        </small>
+      )}
+      {topic?.resolved && <span class="tag good">resolved</span>}
+      {channel.visibility === "public" && <span class="tag warn">public</span>}
+    </>
+  );
+}
+
+function topicItems({ channel_id, name, resolved }: Topic): Item[] {
+  const which = { channel: channel_id, topic: name };
+  return [
+    {
+      label: resolved ? "Reopen topic" : "Resolve topic",
+      run: () => act("topic.resolve", { ...which, resolved: !resolved }),
+    },
+    {
+      label: "Rename topic…",
+      run: () =>
+        ask(
+          "Rename topic",
+          <Field label="Name" name="name" defaultValue={name} required autofocus />,
+          {
+            submit: "Rename",
+            run: (value) => act("topic.rename", { ...which, name: value("name") }),
+          },
+        ),
+    },
+    {
+      label: "Move topic…",
+      run: () =>
+        ask(
+          "Move topic",
+          <>
+            <ChannelChoice initial={channel_id} />
+            <small>Whoever can read that channel can then read all of this topic.</small>
+          </>,
+          {
+            submit: "Move",
+            run: (value) => act("topic.move", { ...which, to: value("channel") }),
+          },
+        ),
+    },
+  ];
+}
+
+function Notices({ channel, topic }: Props) {
+  const items = topic
+    ? FOLLOWING.map(([following, label]) => ({
+        label,
+        checked: topic.following === following,
+        run: () => act("topic.follow", { channel: channel.id, topic: topic.name, following }),
+      }))
+    : SUBSCRIPTIONS.map(([to, label]) => ({
+        label,
+        checked: channel.subscription === to,
+        run: () => act("channel.subscribe", { channel: channel.id, to }),
+      }));
+  return (
+    <Menu
+      label="What reaches your inbox"
+      icon={topic?.following === "mute" ? "mute" : "bell"}
+      items={items}
+    />
+  );
+}
+
+export function Controls({ channel, topic }: Props) {
+  const inside = !isOutsider(channel);
+  const showMembers = () =>
+    openDialog(`Members of #${channel.name}`, () => <Roster channel={channel} />);
+  return (
+    <>
+      {inside && !channel.joined && (
+        <Button look="primary" run={() => act("channel.join", { channel: channel.id })}>
+          Join
+        </Button>
+      )}
+      {inside && !channel.direct && <Notices channel={channel} topic={topic} />}
+      {!channel.direct && <Button icon="people" label="Channel members" run={showMembers} />}
+      <Menu
+        label="More actions"
+        items={[
+          ...(topic && inside ? topicItems(topic) : []),
+          {
+            label: "Mark all as read",
+            run: () => act("channel.mark_read", { channel: channel.id, topic: topic?.name }),
+          },
+          { label: "All topics", run: () => go(`/topics/${channel.name}`) },
+          manages(channel) && { label: "Channel settings…", run: () => editChannel(channel) },
+          manages(channel) && { label: "Channel rules…", run: () => editRules(channel) },
+          channel.joined &&
+            !channel.direct && {
+              label: "Leave channel",
+              danger: true,
+              run: () => leaveChannel(channel),
+            },
+        ]}
+      />
+    </>
+  );
+}
+
+export function Banners({ channel, topic }: Props) {
+  return (
+    <>
+      {channel.overseen && channel.visibility === "private" && (
+        <p class="banner line">
+          <Icon name="eye" />
+          Admins can read this private channel, because two agents have been in it.
+        </p>
+      )}
+      {channel.rules.text && (
+        <details class="banner rules">
+          <summary class="clip">
+            <strong>Rules</strong> <span>{channel.rules.text}</span>
+          </summary>
+          <p>{channel.rules.text}</p>
+        </details>
+      )}
+      {topic?.paused && (
+        <p class="banner warn line">
+          <Icon name="pause" />
+          Paused: agents have been waking each other here with no word from a person. Post a message
+          to let them go on.
+        </p>
+      )}
+    </>
+  );
+}

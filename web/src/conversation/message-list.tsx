@@ -1,0 +1,176 @@
+// The scrolling list: messages under their days and topics, then those still on their way.
+import { Fragment } from "preact";
+import { useEffect } from "preact/hooks";
+import { call } from "../api/call";
+import { link } from "../api/stream";
+import type { Channel, Message } from "../api/types";
+import { placePath } from "../state/address";
+import { discard, type Outgoing, outbox, retry } from "../state/outbox";
+import { useQuery } from "../state/query";
+import { me, titleOf, topics } from "../state/realm";
+import { Button } from "../ui/button";
+import { Icon } from "../ui/icon";
+import { Avatar } from "../ui/member";
+import { Empty, Waiting } from "../ui/screen";
+import { dayOf } from "../ui/time";
+import type { Drafting } from "./composer";
+import { MessageRow } from "./message";
+import type { useReading } from "./reading";
+import { type Timeline, topicKey } from "./timeline";
+
+const SAME_BREATH = 5 * 60_000;
+
+/** What became of my messages to agents. Time alone can change that, so it is asked now and then. */
+function useDeliveries(timeline: Timeline, direct: boolean) {
+  const mine = () =>
+    (timeline.messages.value ?? [])
+      .filter(
+        (each) => each.author === me().handle && (direct || each.mentions.length || each.reply_to),
+      )
+      .map((each) => each.id)
+      .slice(-200);
+  const query = useQuery(
+    async () => (mine().length ? (await call("delivery.list", { messages: mine() })).items : []),
+    [timeline],
+    {
+      on: ["delivery.", "member.", "message.", "channel.", "topic."],
+      when: (event) => (event.channel_id ?? timeline.channel) === timeline.channel,
+      every: 15,
+    },
+  );
+  useEffect(() => void query.refresh(), [query, mine().join()]);
+  return Map.groupBy(query.data.value ?? [], (each) => each.message);
+}
+
+function TopicLine({ message }: { message: Message }) {
+  const topic = topics.data.value?.items.find((each) => each.id === message.topic_id);
+  return (
+    <a class="topic-line line" href={placePath(message.channel, message.topic)}>
+      <Icon name="topic" />
+      <span class="clip">{message.topic}</span>
+      {topic?.resolved && <span class="tag good">resolved</span>}
+      {topic?.paused && <span class="tag warn">paused</span>}
+    </a>
+  );
+}
+
+function Unsent({ item, draft }: { item: Outgoing; draft: Drafting }) {
+  function takeBack() {
+    draft.change({ text: [item.post.text, draft.now.value.text].filter(Boolean).join("\n") });
+    discard(item.key);
+  }
+  return (
+    <div class="message first unsent">
+      <Avatar {...me()} />
+      <div class="body">
+        <p class="line byline">
+          <strong>{me().handle}</strong>
+          {!item.refusal && (
+            <small>{link.value === "live" ? "Sending…" : "Waiting for the connection…"}</small>
+          )}
+        </p>
+        <p class="source">{item.post.text}</p>
+        {item.refusal && (
+          <p class="line wrap">
+            <small class="bad">Not sent. {item.refusal}</small>
+            <Button run={() => retry(item.key)}>Try again</Button>
+            <Button run={takeBack}>Edit</Button>
+          </p>
+        )}
+      </div>
+    </div>
+  );
+}
+
+interface Props {
+  channel: Channel;
+  timeline: Timeline;
+  reading: ReturnType<typeof useReading>;
+  draft: Drafting;
+}
+
+export function MessageList({ channel, timeline, reading, draft }: Props) {
+  const messages = timeline.messages.value;
+  const deliveries = useDeliveries(timeline, channel.direct);
+  const unsent = outbox.value.filter(
+    ({ post, arrived }) =>
+      !arrived &&
+      post.channel === channel.id &&
+      (!timeline.topic || topicKey(post.topic ?? "chat") === topicKey(timeline.topic)),
+  );
+  const showsTopics =
+    !timeline.topic && !(channel.direct && messages?.every((each) => each.topic === "chat"));
+
+  function row(message: Message, at: number) {
+    const before = messages?.[at - 1];
+    const day = dayOf(message.created_at);
+    const newDay = !before || dayOf(before.created_at) !== day;
+    const newTopic = showsTopics && (newDay || before.topic_id !== message.topic_id);
+    const unread = message.id === timeline.firstUnread;
+    const first =
+      newDay ||
+      newTopic ||
+      unread ||
+      before.author !== message.author ||
+      Date.parse(message.created_at) - Date.parse(before.created_at) > SAME_BREATH;
+    return (
+      <Fragment key={message.id}>
+        {newDay && <p class="divider">{day}</p>}
+        {unread && <p class="divider new">New</p>}
+        {newTopic && <TopicLine message={message} />}
+        <MessageRow
+          message={message}
+          first={first}
+          chosen={message.id === timeline.start.at}
+          deliveries={deliveries.get(message.id)}
+          cite={draft.cite}
+        />
+      </Fragment>
+    );
+  }
+
+  return (
+    <div class="timeline">
+      <div class="scroll" ref={reading.box} onScroll={reading.onScroll}>
+        <div class="messages" role="log" aria-label="Messages">
+          {timeline.hasOlder.value && (
+            <Button look="quiet" run={timeline.loadOlder}>
+              Show older messages
+            </Button>
+          )}
+          {messages?.map(row)}
+          {timeline.hasNewer.value && (
+            <Button look="quiet" run={timeline.loadNewer}>
+              Show newer messages
+            </Button>
+          )}
+          {unsent.map((item) => (
+            <Unsent key={item.key} item={item} draft={draft} />
+          ))}
+          {(!messages || timeline.error.value) && (
+            <Waiting error={timeline.error.value} retry={timeline.reload} />
+          )}
+          {messages?.length === 0 && !unsent.length && (
+            <Empty
+              icon="topic"
+              title={`No messages in ${timeline.topic || titleOf(channel.name)} yet`}
+            >
+              <p>
+                {channel.direct
+                  ? "Only the two of you can read what is written here."
+                  : "Write the first. Type @ to mention a person or wake an agent."}
+              </p>
+            </Empty>
+          )}
+        </div>
+      </div>
+      {reading.away.value && (
+        <div class="latest">
+          <Button icon="down" run={reading.showLatest}>
+            Latest
+          </Button>
+        </div>
+      )}
+    </div>
+  );
+}

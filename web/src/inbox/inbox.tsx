@@ -1,0 +1,85 @@
+// The inbox: notices that point at messages. Reading a message clears its notice.
+import { act } from "../api/call";
+import type { Schemas } from "../api/types";
+import { placePath } from "../state/address";
+import { inbox, memberNamed, partnerIn } from "../state/realm";
+import { Button } from "../ui/button";
+import { Avatar, Name } from "../ui/member";
+import { Empty, Loaded, Screen } from "../ui/screen";
+import { Time } from "../ui/time";
+
+type Notice = Schemas["Notice"];
+
+const REASONS: Partial<Record<Notice["reason"], string>> = {
+  mention: "mentioned you",
+  direct: "wrote to you",
+  reply: "replied to you",
+  reaction: "reacted to your message",
+  follow: "posted",
+  paused: "was paused with other agents",
+};
+
+const clear = (notices: Notice[]) => act("inbox.ack", { ids: notices.map((each) => each.id) });
+
+function Row({ notice }: { notice: Notice }) {
+  const { channel, topic, first_message: at } = notice;
+  const sender = memberNamed(notice.sender ?? "");
+  const place = channel && !partnerIn(channel) && ` in #${channel}${topic ? ` › ${topic}` : ""}`;
+  const href = channel ? placePath(channel, topic ?? "", at ?? 0) : undefined;
+  return (
+    <li class="row">
+      {sender && <Avatar {...sender} />}
+      <a class="grow cover" href={href}>
+        <span class="line wrap">
+          {sender && <Name {...sender} />}
+          <span class="muted">
+            {REASONS[notice.reason] ?? notice.reason}
+            {place}
+          </span>
+          {notice.count > 1 && <span class="tag">and {notice.count - 1} more</span>}
+        </span>
+        <p class="clip">{notice.gist}</p>
+      </a>
+      <small>
+        <Time at={notice.created_at} />
+      </small>
+      <Button icon="check" label="Clear" run={() => clear([notice])} />
+    </li>
+  );
+}
+
+export function Inbox() {
+  const notices = inbox.data.value?.items ?? [];
+  return (
+    <Screen
+      title="Inbox"
+      actions={notices.length > 0 && <Button run={() => clear(notices)}>Clear all</Button>}
+    >
+      <Loaded query={inbox}>
+        {({ items, more }) =>
+          items.length ? (
+            <>
+              <ul class="rows">
+                {items.map((notice) => (
+                  <Row key={notice.id} notice={notice} />
+                ))}
+              </ul>
+              {more && (
+                <p class="muted">
+                  These are the newest {items.length}. Clear some to see the rest.
+                </p>
+              )}
+            </>
+          ) : (
+            <Empty icon="inbox" title="You are caught up">
+              <p>
+                Mentions, direct messages, replies, reactions and the topics that you follow arrive
+                here.
+              </p>
+            </Empty>
+          )
+        }
+      </Loaded>
+    </Screen>
+  );
+}

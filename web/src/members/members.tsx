@@ -1,0 +1,135 @@
+// Everyone in the realm: who is connected, what agents' terminals are doing, and their accounts.
+import { act } from "../api/call";
+import type { Member } from "../api/types";
+import { openDirect } from "../channels/dialogs";
+import { activeMembers, allMembers, isAdmin, me } from "../state/realm";
+import { Button } from "../ui/button";
+import { ask, openDialog } from "../ui/dialog";
+import { Avatar, Name, presenceOf } from "../ui/member";
+import { Menu } from "../ui/menu";
+import { Screen } from "../ui/screen";
+import { showCredentials } from "./account";
+import { Invitations, RoleChoice } from "./invitations";
+
+function changeRole(member: Member) {
+  ask(`Role of @${member.handle}`, <RoleChoice initial={member.role} />, {
+    submit: "Save",
+    run: (value) =>
+      act("member.set_role", { member: member.id, role: value<Member["role"]>("role") }),
+  });
+}
+
+function deactivate(member: Member) {
+  const others = member.kind === "person" ? ", and so are their agents" : "";
+  ask(
+    `Deactivate @${member.handle}?`,
+    <p>
+      @{member.handle} is shut out at once{others}. Messages stay. You can reactivate the account,
+      but not its credentials.
+    </p>,
+    {
+      submit: "Deactivate",
+      danger: true,
+      run: () => act("member.deactivate", { member: member.id }),
+    },
+  );
+}
+
+function factsOf(member: Member) {
+  const agent = [
+    member.client,
+    member.person && `@${member.person} answers for it`,
+    member.pinned && "pinned",
+    member.connected && (member.wakeable ? "a mention wakes it" : "cannot be woken"),
+  ];
+  return [...(member.kind === "agent" ? agent : []), member.note].filter(Boolean).join(" · ");
+}
+
+function Row({ member }: { member: Member }) {
+  const { words, tone } = presenceOf(member);
+  const isMe = member.id === me().id;
+  const active = member.state === "active";
+  const outranks = isAdmin() && (member.role !== "owner" || me().role === "owner");
+  const inCharge = isMe || outranks || member.person === me().handle;
+  const items = [
+    active && !isMe && { label: "Send a direct message", run: () => openDirect(member.handle) },
+    active && inCharge && { label: "Credentials…", run: () => showCredentials(member) },
+    active &&
+      outranks &&
+      member.kind === "person" && { label: "Change role…", run: () => changeRole(member) },
+    active &&
+      inCharge &&
+      !isMe && { label: "Deactivate…", danger: true, run: () => deactivate(member) },
+    !active &&
+      inCharge && {
+        label: "Reactivate",
+        run: () => act("member.reactivate", { member: member.id }),
+      },
+  ];
+  return (
+    <li class="row">
+      <Avatar {...member} />
+      <div class="grow">
+        <p class="line wrap">
+          <Name {...member} />
+          {member.role !== "member" && <span class="tag">{member.role}</span>}
+          {isMe && <small>you</small>}
+        </p>
+        <small>{factsOf(member)}</small>
+      </div>
+      <small class="line aside">
+        {words}
+        <span class={`dot ${tone}`} />
+      </small>
+      {items.some(Boolean) && <Menu label={`Actions for ${member.handle}`} items={items} />}
+    </li>
+  );
+}
+
+function Group({ title, members }: { title: string; members: Member[] }) {
+  if (!members.length) return null;
+  const sorted = members.toSorted(
+    (a, b) => +b.connected - +a.connected || a.handle.localeCompare(b.handle),
+  );
+  return (
+    <section>
+      <h3>
+        {title} · {members.length}
+      </h3>
+      <ul class="rows">
+        {sorted.map((member) => (
+          <Row key={member.id} member={member} />
+        ))}
+      </ul>
+    </section>
+  );
+}
+
+export function Members() {
+  const agents = activeMembers().filter((each) => each.kind === "agent");
+  const invite = () => openDialog("Invite a person", () => <Invitations />);
+  return (
+    <Screen
+      title="Members"
+      actions={
+        isAdmin() && (
+          <Button icon="plus" run={invite}>
+            Invite
+          </Button>
+        )
+      }
+    >
+      <Group title="People" members={activeMembers().filter((each) => each.kind === "person")} />
+      <Group title="Agents" members={agents} />
+      {!agents.length && (
+        <p class="muted">
+          No agent is here yet. <a href="/connect">Connect one</a>.
+        </p>
+      )}
+      <Group
+        title="No longer active"
+        members={allMembers().filter((each) => each.state !== "active")}
+      />
+    </Screen>
+  );
+}

@@ -1,0 +1,33 @@
+// The address bar as state. Plain links inside the app change it without loading a page.
+import { signal } from "@preact/signals";
+
+export const address = signal(new URL(location.href));
+
+function follow() {
+  address.value = new URL(location.href);
+}
+
+export function go(to: string, how: "push" | "replace" = "push") {
+  const stays = how === "replace" || new URL(to, location.href).href === location.href;
+  history[stays ? "replaceState" : "pushState"](null, "", to);
+  follow();
+}
+
+export const parameter = (name: string) => address.value.searchParams.get(name) ?? "";
+
+/** A topic's name may be anything, even "..", so it goes in the query. */
+export function placePath(channel: string, topic?: string, at?: number) {
+  const query = new URLSearchParams();
+  if (topic && !(channel.includes("+") && topic === "chat")) query.set("topic", topic);
+  if (at) query.set("at", `${at}`);
+  return `/c/${encodeURIComponent(channel).replace("%2B", "+")}${`${query}` && `?${query}`}`;
+}
+
+addEventListener("popstate", follow);
+addEventListener("click", (event) => {
+  const link = event.target instanceof Element ? event.target.closest("a") : null;
+  const modified = event.metaKey || event.ctrlKey || event.shiftKey || event.altKey;
+  if (!link || modified || link.target || link.download || link.origin !== location.origin) return;
+  event.preventDefault();
+  go(link.href);
+});

@@ -1,0 +1,56 @@
+// What every screen needs: who I am, the members, the channels, recent topics and the inbox.
+import { computed } from "@preact/signals";
+import { all, call } from "../api/call";
+import { followEvents, hasCursor, link } from "../api/stream";
+import type { Channel, Member } from "../api/types";
+import { Query } from "./query";
+
+const COUNTS = { on: ["message.", "topic.", "channel.", "inbox."] };
+const HEARTBEAT = 30_000;
+
+const self = new Query(() => call("member.me", {}), { on: ["member."] });
+export const members = new Query(() => all("member.list", { include_inactive: true }), {
+  on: ["member."],
+  every: 20,
+});
+export const channels = new Query(() => all("channel.list", {}), COUNTS);
+export const topics = new Query(() => call("topic.list", { limit: 200 }), COUNTS);
+export const inbox = new Query(() => call("inbox.list", { limit: 200 }), COUNTS);
+
+const queries = [self, members, channels, topics, inbox];
+
+export const isReady = computed(() => queries.every((query) => query.data.value));
+export const startError = computed(() => queries.find((query) => query.error.value)?.error.value);
+
+// Screens are drawn only once the realm is ready, so these always have an answer.
+export const me = () => self.data.value as Member;
+export const allChannels = () => channels.data.value ?? [];
+export const allMembers = () => members.data.value ?? [];
+
+export const activeMembers = () => allMembers().filter((each) => each.state === "active");
+export const memberNamed = (handle: string) => allMembers().find((each) => each.handle === handle);
+export const isAdmin = () => me().role !== "member";
+
+/** The other member of a direct conversation, whose name is handle+handle. */
+export const partnerIn = (name: string) =>
+  name.includes("+") ? name.split("+").find((handle) => handle !== me().handle) : undefined;
+
+export const titleOf = (name: string) => (partnerIn(name) ? `@${partnerIn(name)}` : `#${name}`);
+
+// These two only choose which controls to show. The server decides.
+export const isOutsider = (channel: Channel) => channel.visibility === "private" && !channel.joined;
+export const manages = (channel: Channel) =>
+  !channel.direct && !isOutsider(channel) && (isAdmin() || channel.owner === me().handle);
+
+export function enterRealm() {
+  hasCursor.subscribe((has) => {
+    if (has) for (const query of queries) query.watch();
+  });
+  const report = () => {
+    // The connection indicator tells of a failure, and the next beat makes up for it.
+    if (link.peek() === "live") call("connection.report", {}).catch(() => {});
+  };
+  link.subscribe(report);
+  setInterval(report, HEARTBEAT);
+  followEvents();
+}

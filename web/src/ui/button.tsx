@@ -1,0 +1,62 @@
+// Buttons. Each waits for what it started, and shows a refusal.
+import { useSignal } from "@preact/signals";
+import type { ComponentChildren } from "preact";
+import { Icon, type IconName } from "./icon";
+import { attempt } from "./toasts";
+
+interface Props {
+  run: () => unknown;
+  look?: "primary" | "quiet" | "danger";
+  icon?: IconName;
+  /** The name of a button that shows only its icon. */
+  label?: string;
+  children?: ComponentChildren;
+}
+
+export function Button({ run, look, icon, label, children }: Props) {
+  const busy = useSignal(false);
+  async function press() {
+    if (busy.value) return;
+    busy.value = true;
+    await attempt(run);
+    busy.value = false;
+  }
+  return (
+    <button
+      type="button"
+      class={`button ${look ?? (children ? "" : "quiet")} ${children ? "" : "square"}`}
+      aria-label={label}
+      title={label}
+      aria-busy={busy.value}
+      onClick={press}
+    >
+      {icon && <Icon name={icon} />}
+      {children}
+    </button>
+  );
+}
+
+export async function copy(text: string) {
+  if (!navigator.clipboard) throw new Error("Copying takes HTTPS. Select the text and copy it.");
+  await navigator.clipboard.writeText(text);
+}
+
+export function Copyable({ text }: { text: string }) {
+  const copied = useSignal("");
+  async function run() {
+    await copy(text);
+    copied.value = text;
+    setTimeout(() => {
+      copied.value = "";
+    }, 2000);
+  }
+  const done = copied.value === text;
+  return (
+    <div class="copyable">
+      <code class="grow">{text}</code>
+      <Button look="quiet" icon={done ? "check" : "copy"} run={run}>
+        {done ? "Copied" : "Copy"}
+      </Button>
+    </div>
+  );
+}

@@ -1,0 +1,114 @@
+// Forms: labelled fields, one submission at a time, and the server's refusal in place.
+import { useSignal } from "@preact/signals";
+import type { ComponentChildren, InputHTMLAttributes } from "preact";
+import { useId, useLayoutEffect, useRef } from "preact/hooks";
+import { reasonOf } from "../api/call";
+
+/** Reads a field by name. An unticked box gives "". */
+export type Values = <T extends string = string>(name: string) => T;
+
+export interface FormProps {
+  submit: string;
+  run: (value: Values) => unknown;
+  danger?: boolean;
+  /** What stands beside the submit button. */
+  other?: ComponentChildren;
+  children?: ComponentChildren;
+}
+
+export function Form({ submit, run, danger, other, children }: FormProps) {
+  const form = useRef<HTMLFormElement>(null);
+  const busy = useSignal(false);
+  const error = useSignal("");
+  useLayoutEffect(() => form.current?.querySelector<HTMLElement>("[autofocus]")?.focus(), []);
+
+  async function onSubmit(event: Event) {
+    event.preventDefault();
+    if (busy.value) return;
+    const data = new FormData(form.current ?? undefined);
+    busy.value = true;
+    error.value = "";
+    try {
+      await run(<T,>(name: string) => (data.get(name) ?? "") as T);
+    } catch (refusal) {
+      error.value = reasonOf(refusal);
+    }
+    busy.value = false;
+  }
+
+  return (
+    <form class="stack" ref={form} onSubmit={onSubmit}>
+      {children}
+      {error.value && (
+        <p class="problem" role="alert">
+          {error.value}
+        </p>
+      )}
+      <div class="actions">
+        {other}
+        <button
+          type="submit"
+          class={`button ${danger ? "danger" : "primary"}`}
+          aria-busy={busy.value}
+        >
+          {submit}
+        </button>
+      </div>
+    </form>
+  );
+}
+
+type FieldProps = { label: string; hint?: string } & InputHTMLAttributes<HTMLInputElement>;
+
+export function Field({ label, hint, ...input }: FieldProps) {
+  const id = useId();
+  return (
+    <div class="field">
+      <label for={id}>{label}</label>
+      <input id={id} aria-describedby={hint && `${id}-hint`} autocomplete="off" {...input} />
+      {hint && <small id={`${id}-hint`}>{hint}</small>}
+    </div>
+  );
+}
+
+interface ChoiceProps {
+  label: string;
+  name: string;
+  /** Pairs of a value and its words. */
+  options: [string, string][];
+  initial?: string;
+}
+
+export function Choice({ label, name, options, initial }: ChoiceProps) {
+  const id = useId();
+  const chosen = useSignal(initial);
+  const value = options.some(([each]) => each === chosen.value) ? chosen.value : options[0]?.[0];
+  return (
+    <div class="field">
+      <label for={id}>{label}</label>
+      <select
+        id={id}
+        name={name}
+        value={value}
+        onChange={(event) => {
+          chosen.value = event.currentTarget.value;
+        }}
+      >
+        {options.map(([each, words]) => (
+          <option key={each} value={each}>
+            {words}
+          </option>
+        ))}
+      </select>
+    </div>
+  );
+}
+
+export function Tick({ label, name, initial }: { label: string; name: string; initial: boolean }) {
+  return (
+    <label class="line">
+      <input type="checkbox" name={name} defaultChecked={initial} />
+      {label}
+    </label>
+  );
+}

@@ -1,0 +1,107 @@
+// A button that opens a short list of actions, by pointer or by arrow keys.
+import { useSignal } from "@preact/signals";
+import type { ComponentChildren } from "preact";
+import { useId, useRef } from "preact/hooks";
+import { Icon, type IconName } from "./icon";
+import { attempt } from "./toasts";
+
+export interface Item {
+  label: string;
+  run: () => unknown;
+  checked?: boolean;
+  danger?: boolean;
+}
+
+interface Props {
+  label: string;
+  /** Those that are false are left out, so that a condition can stand before an item. */
+  items: (Item | false)[];
+  icon?: IconName;
+  across?: boolean;
+  children?: ComponentChildren;
+}
+
+const STEPS: Record<string, number> = { ArrowDown: 1, ArrowRight: 1, ArrowUp: -1, ArrowLeft: -1 };
+const MARGIN = 8;
+
+function place(menu: HTMLElement, opener: DOMRect) {
+  const { width, height } = menu.getBoundingClientRect();
+  const fits = opener.bottom + height + MARGIN < innerHeight;
+  const left = opener.left < innerWidth / 2 ? opener.left : opener.right - width;
+  menu.style.top = `${Math.max(MARGIN, fits ? opener.bottom + 4 : opener.top - height - 4)}px`;
+  menu.style.left = `${Math.max(MARGIN, Math.min(left, innerWidth - width - MARGIN))}px`;
+}
+
+export function Menu({ label, items, icon = "more", across, children }: Props) {
+  const id = useId();
+  const opener = useRef<HTMLButtonElement>(null);
+  const menu = useRef<HTMLDivElement>(null);
+  const open = useSignal(false);
+
+  function onBeforeToggle(event: ToggleEvent) {
+    open.value = event.newState === "open";
+    if (!open.value) return;
+    requestAnimationFrame(() => {
+      if (!menu.current || !opener.current) return;
+      place(menu.current, opener.current.getBoundingClientRect());
+      menu.current.querySelector("button")?.focus();
+    });
+  }
+
+  function onKeyDown(event: KeyboardEvent) {
+    if (event.key === "Tab") menu.current?.hidePopover();
+    const step = STEPS[event.key];
+    if (!step) return;
+    event.preventDefault();
+    const buttons = [...(menu.current?.querySelectorAll("button") ?? [])];
+    const at = buttons.indexOf(event.target as HTMLButtonElement);
+    buttons.at((at + step) % buttons.length)?.focus();
+  }
+
+  return (
+    <>
+      <button
+        type="button"
+        ref={opener}
+        class={`button quiet ${children ? "" : "square"}`}
+        popovertarget={id}
+        aria-label={label}
+        title={label}
+        aria-haspopup="menu"
+        aria-expanded={open.value}
+      >
+        {children ?? <Icon name={icon} />}
+      </button>
+      <div
+        id={id}
+        ref={menu}
+        popover="auto"
+        role="menu"
+        aria-label={label}
+        class={`menu ${across ? "across" : ""}`}
+        onBeforeToggle={onBeforeToggle}
+        onKeyDown={onKeyDown}
+      >
+        {open.value &&
+          items
+            .filter((item) => !!item)
+            .map((item) => (
+              <button
+                type="button"
+                role="menuitem"
+                key={item.label}
+                class={item.danger ? "bad" : ""}
+                aria-current={item.checked}
+                onClick={() => {
+                  menu.current?.hidePopover();
+                  attempt(item.run);
+                }}
+              >
+                <span class="grow">{item.label}</span>
+                {item.checked && <Icon name="check" />}
+              </button>
+            ))}
+      </div>
+    </>
+  );
+}

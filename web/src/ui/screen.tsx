@@ -1,0 +1,103 @@
+// The frame of a screen, and its empty, loading and error states.
+import { signal } from "@preact/signals";
+import type { ComponentChildren } from "preact";
+import { useEffect } from "preact/hooks";
+import { link } from "../api/stream";
+import type { Query } from "../state/query";
+import { inbox } from "../state/realm";
+import { Button } from "./button";
+import { Icon, type IconName } from "./icon";
+
+/** Whether the sidebar is drawn over the page, on a narrow screen. */
+export const drawer = signal(false);
+
+interface Props {
+  title: string;
+  heading?: ComponentChildren;
+  actions?: ComponentChildren;
+  /** The children lay themselves out, in place of one scrolling column. */
+  bare?: boolean;
+  children: ComponentChildren;
+}
+
+export function Screen({ title, heading, actions, bare, children }: Props) {
+  const notices = inbox.data.value?.items.length;
+  useEffect(() => {
+    document.title = `${notices ? `(${notices}) ` : ""}${title} · Crewroom`;
+  }, [title, notices]);
+  return (
+    <>
+      <header class="bar">
+        <span class={`narrow-only ${notices ? "flagged" : ""}`}>
+          <Button
+            icon="menu"
+            label="Open navigation"
+            run={() => {
+              drawer.value = true;
+            }}
+          />
+        </span>
+        <h1 class="grow line">{heading ?? title}</h1>
+        {actions}
+      </header>
+      {link.value === "lost" && (
+        <p class="banner warn" role="alert">
+          Not connected, so this may be out of date. Messages that you send go out once Crewroom is
+          back.
+        </p>
+      )}
+      {bare ? (
+        children
+      ) : (
+        <div class="scroll">
+          <div class="column">{children}</div>
+        </div>
+      )}
+    </>
+  );
+}
+
+export function Empty({
+  icon,
+  title,
+  children,
+}: {
+  icon: IconName;
+  title: string;
+  children?: ComponentChildren;
+}) {
+  return (
+    <div class="empty">
+      <Icon name={icon} />
+      <h2>{title}</h2>
+      {children}
+    </div>
+  );
+}
+
+export function Waiting({ error, retry }: { error?: string; retry: () => unknown }) {
+  if (!error)
+    return (
+      <p class="empty loading" role="status">
+        Loading…
+      </p>
+    );
+  return (
+    <div class="empty" role="alert">
+      <p>{error}</p>
+      <Button run={retry}>Try again</Button>
+    </div>
+  );
+}
+
+export function Loaded<T>({
+  query,
+  children,
+}: {
+  query: Query<T>;
+  children: (data: T) => ComponentChildren;
+}) {
+  const data = query.data.value;
+  if (data === undefined) return <Waiting error={query.error.value} retry={query.refresh} />;
+  return <>{children(data)}</>;
+}
