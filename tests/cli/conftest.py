@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 
 import pytest
@@ -56,8 +57,11 @@ def realm(lite):
 @pytest.fixture
 def shell(machine, realm, monkeypatch):
     monkeypatch.chdir(machine.folder)
+    # A background job ignores Ctrl-C, and its commands would inherit that.
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
     shell = Shell(machine, realm.home)
     yield shell
+    signal.signal(signal.SIGINT, earlier)
     for each in shell.started:
         each.process.kill()
         each.process.wait()

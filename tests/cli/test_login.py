@@ -48,6 +48,16 @@ def test_logging_in_again_revokes_the_earlier_token(crewroom, ada):
     assert first["id"] != second["id"]
 
 
+def test_logging_in_again_ends_no_running_command(crewroom, ada, realm):
+    tail = crewroom.start("tail")
+    realm.until_waiting()
+    crewroom("login")
+    ada.post("Still here")
+    tail.prints("Still here")
+    crewroom("logout")
+    assert tail.process.wait() == 3
+
+
 def test_a_realm_made_anew_at_the_same_address_gets_a_new_login(crewroom, realm, tmp_path):
     crewroom("whoami")
     realm.stop()

@@ -127,6 +127,8 @@ def test_tail_misses_and_doubles_nothing_across_a_restart(crewroom, realm, bo):
     tail.prints("is back")
     bo.post("after", topic="done")
     tail.prints("after")
+    tail.process.send_signal(signal.SIGINT)
+    assert tail.process.wait() == 130
     lines = tail.out.read_text().splitlines()
     assert [json.loads(line)["text"] for line in lines] == ["before", "live", "meanwhile", "after"]
 

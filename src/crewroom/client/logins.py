@@ -44,7 +44,7 @@ def saved_login(url: str | None = None) -> Transport | None:
     entry = _read()["realms"].get(_key(url))
     if entry is None:
         return None
-    return (_LocalLogin if entry["local"] else Transport)(url, entry["token"])
+    return (_LocalLogin if entry["local"] else _SavedLogin)(url, entry["token"])
 
 
 def save_login(transport: Transport) -> None:
@@ -79,24 +79,36 @@ def person_transport() -> Transport:
     )
 
 
-class _LocalLogin(Transport):
-    """A login that took no step, and so can be made again when its realm is made anew."""
+class _SavedLogin(Transport):
+    """Follows the file, so that a new login in another terminal ends no running command."""
 
     def call(self, *arguments: Any, **options: Any) -> Json:
         try:
             return super().call(*arguments, **options)
         except Unauthenticated as refusal:
-            # A token that was revoked has another code, and stays ended.
-            unknown = refusal.code == Unauthenticated.code and not self._is_known()
-            if not (unknown and (fresh := _renew(self.url, stale=self.token))):
+            if not (fresh := self._successor(refusal)):
                 raise
         self.token = fresh.token
         return super().call(*arguments, **options)
 
+    def _successor(self, refusal: Unauthenticated) -> Transport | None:
+        saved = saved_login(self.url)
+        return saved if saved and saved.token != self.token else None
+
+
+class _LocalLogin(_SavedLogin):
+    """A login that took no step, and so can be made again when its realm is made anew."""
+
+    def _successor(self, refusal: Unauthenticated) -> Transport | None:
+        # A token that was revoked has another code, and stays ended.
+        if refusal.code == Unauthenticated.code and not self._is_known():
+            return _renew(self.url, stale=self.token)
+        return super()._successor(refusal)
+
     def _is_known(self) -> bool:
         """A wrong password, say, is refused in the same way as an unknown token."""
         try:
-            return bool(super().call("member.me"))
+            return bool(Transport.call(self, "member.me"))
         except Unauthenticated:
             return False
 
