@@ -262,3 +262,18 @@ def test_bad_arguments_are_refused_with_what_to_do(tools):
         assert advice in tools.refusal(tool, **arguments)
     with pytest.raises(MCPError, match="Use one of inbox, read"):
         tools("send")
+
+
+def test_a_notice_that_is_about_no_message_is_shown_and_does_not_hinder_reading(ada, claude):
+    ada.post("@claude hello")
+
+    async def call(operation, arguments):
+        reply = claude.transport.call(operation, arguments)
+        if operation == "inbox.list":
+            empty = dict.fromkeys(["sender", "topic", "topic_id", "message", "first_message"])
+            reply["items"].append(reply["items"][0] | empty | {"reason": "assigned", "work": 7})
+        return reply
+
+    with using(build_server(call)) as tools:
+        assert tools("inbox")["items"][1]["work"] == 7
+        assert tools("read", channel="general")["items"][0]["text"] == "@claude hello"

@@ -94,10 +94,13 @@ class Unread(Page[Message]):
 class Notice(BaseModel):
     id: Id
     reason: str
-    sender: str
-    channel: str
+    sender: str | None = None
+    channel: str | None = None
     topic: str | None = None
-    message: Id
+    message: Id | None = None
+    work: Id | None = None
+    decision: Id | None = None
+    action: Id | None = None
     count: int = 1
     gist: str
     held: bool = False

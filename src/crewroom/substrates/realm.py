@@ -120,7 +120,7 @@ class RealmSubstrate(Substrate):
             latest = await self._ask("message.list", channel=channel["id"], topic=topic, limit=1)
             wanted = [each["topic_id"] for each in latest["items"]]
             notices = [each for each in notices if each["topic_id"] in wanted]
-        return [each for each in notices if each["reason"] != "reaction"]
+        return [each for each in notices if each["first_message"] and each["reason"] != "reaction"]
 
     async def mark_read(self, messages: list[Id]) -> None:
         if messages and self._has_member():

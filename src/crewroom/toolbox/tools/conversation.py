@@ -53,7 +53,7 @@ async def inbox(chat: Substrate, request: Inbox) -> Json:
     page = await chat.notices(request.wait, request.cursor)
     result = await own_handle(chat) | listing(page, "inbox")
     if page.items:
-        result["next"] = "read each place, and post any answer with reply_to; or ack the notice."
+        result["next"] = "read where a message is, and post any answer (reply_to). ack the rest."
     if any(notice.held for notice in page.items):
         result["held"] = "Agents' waking is paused in a held notice's topic until a person posts."
     return result
