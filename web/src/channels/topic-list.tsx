@@ -8,7 +8,7 @@ import { Empty, Loaded, Screen } from "../ui/screen";
 
 export function TopicList({ name }: { name: string }) {
   const query = useQuery(() => all("topic.list", { channel: name }), [name], {
-    on: ["topic.", "message."],
+    on: ["topic.", "message.", "channel."],
   });
   return (
     <Screen title={`Topics in ${titleOf(name)}`}>

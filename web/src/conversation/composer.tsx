@@ -3,7 +3,7 @@ import { signal, useSignal } from "@preact/signals";
 import { useMemo, useRef } from "preact/hooks";
 import type { Channel, Message } from "../api/types";
 import { send } from "../state/outbox";
-import { isOutsider, manages, titleOf, topics } from "../state/realm";
+import { isOutsider, manages, placeTitle, topics } from "../state/realm";
 import { Button } from "../ui/button";
 import { Icon } from "../ui/icon";
 import { attempt, toast } from "../ui/toasts";
@@ -96,7 +96,7 @@ export function Composer({ channel, topic, draft, onSend }: Props) {
           </p>
         )}
         <TextBox
-          label={`Message ${titleOf(channel.name)}${channel.direct && target === "chat" ? "" : ` › ${target}`}`}
+          label={`Message ${placeTitle(channel.name, target)}`}
           text={text}
           onText={(typed) => draft.change({ text: typed })}
           onEnter={submit}

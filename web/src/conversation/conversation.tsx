@@ -7,7 +7,7 @@ import { call, orMissing } from "../api/call";
 import type { Channel, Topic } from "../api/types";
 import { go, parameter, placePath } from "../state/address";
 import { useQuery } from "../state/query";
-import { allChannels, titleOf, topics } from "../state/realm";
+import { allChannels, placeTitle, topics } from "../state/realm";
 import { Empty, Loaded, Screen } from "../ui/screen";
 import { Composer, useDraft } from "./composer";
 import { Banners, Controls, Heading } from "./header";
@@ -73,7 +73,7 @@ function Place({ channel, name, at }: { channel: Channel; name: string; at?: num
   return (
     <Screen
       bare
-      title={[titleOf(channel.name), name].filter(Boolean).join(" › ")}
+      title={placeTitle(channel.name, name)}
       heading={<Heading channel={channel} name={topic?.name ?? name} topic={topic} />}
       actions={<Controls channel={channel} topic={topic} />}
     >

@@ -115,8 +115,11 @@ export function MessageList({ channel, timeline, reading, draft }: Props) {
       Date.parse(message.created_at) - Date.parse(before.created_at) > SAME_BREATH;
     return (
       <Fragment key={message.id}>
-        {newDay && <p class="divider">{day}</p>}
-        {unread && <p class="divider new">New</p>}
+        {(newDay || unread) && (
+          <p class={`divider ${unread ? "new" : ""}`}>
+            {[newDay && day, unread && "New"].filter(Boolean).join(" · ")}
+          </p>
+        )}
         {newTopic && <TopicLine message={message} />}
         <MessageRow
           message={message}

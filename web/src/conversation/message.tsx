@@ -3,7 +3,7 @@ import { useSignal } from "@preact/signals";
 import { act } from "../api/call";
 import type { Delivery, Message } from "../api/types";
 import { reportUnknown } from "../state/outbox";
-import { allChannels, isOutsider, manages, me, titleOf } from "../state/realm";
+import { allChannels, isOutsider, manages, me, placeTitle } from "../state/realm";
 import { Button, copy } from "../ui/button";
 import { Icon } from "../ui/icon";
 import { Avatar, Name } from "../ui/member";
@@ -44,7 +44,7 @@ function Cited({ message, id, whole }: { message: Message; id: number; whole?: b
     <div class="cited">
       <a class="replied" href={`/m/${id}`}>
         {message.repost_of && "Reposted from "}
-        <strong>{excerpt.author}</strong> in {titleOf(excerpt.channel)} › {excerpt.topic}
+        <strong>{excerpt.author}</strong> in {placeTitle(excerpt.channel, excerpt.topic)}
       </a>
       <Prose html={excerpt.html ?? ""} />
       <Files files={excerpt.files} />

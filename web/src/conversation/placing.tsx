@@ -2,7 +2,7 @@
 import { act } from "../api/call";
 import type { Message } from "../api/types";
 import { go } from "../state/address";
-import { allChannels, isOutsider, titleOf } from "../state/realm";
+import { allChannels, isOutsider, placeTitle, titleOf } from "../state/realm";
 import { ask } from "../ui/dialog";
 import { Choice, Field } from "../ui/form";
 import { toast } from "../ui/toasts";
@@ -39,7 +39,7 @@ export function placeMessage(message: Message, way: keyof typeof WAYS) {
           channel: value("channel"),
           topic: value("topic"),
         });
-        toast(`${done} to ${titleOf(placed.channel)} › ${placed.topic}.`, {
+        toast(`${done} to ${placeTitle(placed.channel, placed.topic)}.`, {
           label: "Show",
           run: () => go(`/m/${placed.id}`),
         });

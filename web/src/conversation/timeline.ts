@@ -125,6 +125,7 @@ export class Timeline {
   watch() {
     const unhear = onEvent((event) => {
       if (event.type.startsWith("message.")) this.inTurn(() => this.apply(event));
+      if (event.type === "channel.closed") this.reload(); // messages here may quote that channel
     });
     const unlink = link.subscribe((state) => {
       if (state === "live" && this.error.peek()) this.reload();

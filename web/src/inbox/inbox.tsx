@@ -2,7 +2,7 @@
 import { act } from "../api/call";
 import type { Schemas } from "../api/types";
 import { placePath } from "../state/address";
-import { inbox, memberNamed, partnerIn } from "../state/realm";
+import { inbox, memberNamed, partnerIn, placeTitle } from "../state/realm";
 import { Button } from "../ui/button";
 import { Avatar, Name } from "../ui/member";
 import { Empty, Loaded, Screen } from "../ui/screen";
@@ -24,7 +24,7 @@ const clear = (notices: Notice[]) => act("inbox.ack", { ids: notices.map((each) 
 function Row({ notice }: { notice: Notice }) {
   const { channel, topic, first_message: at } = notice;
   const sender = memberNamed(notice.sender ?? "");
-  const place = channel && !partnerIn(channel) && ` in #${channel}${topic ? ` › ${topic}` : ""}`;
+  const place = channel && !partnerIn(channel) && ` in ${placeTitle(channel, topic)}`;
   const href = channel ? placePath(channel, topic ?? "", at ?? 0) : undefined;
   return (
     <li class="row">

@@ -5,7 +5,7 @@ import { call } from "../api/call";
 import type { Message } from "../api/types";
 import { go, parameter, placePath } from "../state/address";
 import { useQuery } from "../state/query";
-import { titleOf } from "../state/realm";
+import { placeTitle } from "../state/realm";
 import { Button } from "../ui/button";
 import { Avatar, Name } from "../ui/member";
 import { Empty, Loaded, Screen } from "../ui/screen";
@@ -28,9 +28,7 @@ function Hit({ message, query }: { message: Message; query: string }) {
       <a class="grow cover" href={placePath(message.channel, message.topic, message.id)}>
         <span class="line wrap">
           <Name {...author} />
-          <span class="muted">
-            {titleOf(message.channel)} › {message.topic}
-          </span>
+          <span class="muted">{placeTitle(message.channel, message.topic)}</span>
         </span>
         <Snippet
           text={[message.text, ...message.files.map((file) => file.name)].join(" ")}

@@ -1,7 +1,7 @@
 // An answer from the server that keeps itself fresh: after events, after an outage, or by the clock.
 import { batch, signal } from "@preact/signals";
 import { useLayoutEffect, useMemo } from "preact/hooks";
-import { reasonOf } from "../api/call";
+import { isRefusal, reasonOf } from "../api/call";
 import { link, onEvent } from "../api/stream";
 import type { RealmEvent } from "../api/types";
 
@@ -37,7 +37,10 @@ export class Query<T> {
         this.error.value = "";
       });
     } catch (error) {
-      if (turn === this.latest) this.error.value = reasonOf(error);
+      if (turn !== this.latest) return;
+      this.error.value = reasonOf(error);
+      // An outage leaves the last answer standing. Losing the right to it does not.
+      if (isRefusal(error, 403) || isRefusal(error, 404)) this.data.value = undefined;
     }
   };
 

@@ -37,6 +37,11 @@ export const partnerIn = (name: string) =>
 
 export const titleOf = (name: string) => (partnerIn(name) ? `@${partnerIn(name)}` : `#${name}`);
 
+export const placeTitle = (channel: string, topic: string | null) =>
+  !topic || (partnerIn(channel) && topic === "chat")
+    ? titleOf(channel)
+    : `${titleOf(channel)} › ${topic}`;
+
 // These two only choose which controls to show. The server decides.
 export const isOutsider = (channel: Channel) => channel.visibility === "private" && !channel.joined;
 export const manages = (channel: Channel) =>

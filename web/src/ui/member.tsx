@@ -7,7 +7,7 @@ type Who = Pick<Member, "handle" | "kind">;
 const ACTIVITIES = {
   working: "Working",
   idle: "Idle",
-  prompt: "Stuck at a prompt in its terminal",
+  prompt: "Stuck at a prompt",
 };
 
 export function presenceOf(member: Member): { words: string; tone: string } {
