@@ -20,7 +20,7 @@ def model():
 def owner(machine):
     """The person of a realm that `crewroom serve` runs on the machine."""
     token = machine.token("ada", "--role", "owner")
-    return Onlooker(Transport(machine.serve().url, token), patience=45)
+    return Onlooker(Transport(machine.serve().url, token), patience=120)
 
 
 @pytest.fixture

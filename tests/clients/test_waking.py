@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from tests.realms import eventually
+
 pytestmark = pytest.mark.timeout(600)
 
 WAKEABLE = ["claude", "codex", "opencode"]
@@ -28,7 +30,8 @@ def post(text):
 
 
 def answers(model, sender, text):
-    model.when(f"Crewroom: .* from @{sender} ", "CALL crewroom_inbox {}", post(text), "SAY Told")
+    reading = ["CALL crewroom_inbox {}", 'CALL crewroom_read {"channel": "$prev.items.0.channel"}']
+    model.when(f"Crewroom: .* from @{sender} ", *reading, post(text), "SAY Told")
 
 
 def start(desk, owner, client, *arguments, handle=None, **env):
@@ -95,9 +98,7 @@ def test_gemini_shows_its_state_and_hears_of_a_mention_when_its_turn_ends(desk, 
     answers(model, "ada", "Heard you")
     model.when("Make the file", post("Starting"), ASKS_FIRST["gemini"], "SAY Made")
     desk.machine.run("connect", "gemini")
-    terminal = desk.start("gemini")
-
-    terminal.enter("Make the file")
+    terminal = desk.start("gemini", "--prompt-interactive", "Make the file")
     owner.sees("gemini_api", activity="prompt", wakeable=False)
     assert owner.delivery(owner.post("@gemini_api hello?")) == "stuck"
 
@@ -136,9 +137,10 @@ def test_it_keeps_its_account_when_cleared_and_when_resumed(client, fresh, desk,
     owner.sees(handle, activity="idle")
     since = len(second.output)
     second.enter(fresh)
-    second.shows({"claude": "Claude Code v", "opencode": "Ask anything"}[client], since)
+    second.shows({"claude": "for shortcuts", "opencode": "Ask anything"}[client], since)
     second.enter("Say two")
     owner.hears(handle, "Two")
+    assert not any("Say one" in text for _, text in model.talks[-1].events)
     owner.sees(handle, activity="idle")
     second.enter("/exit")
     owner.sees(handle, connected=False)
@@ -147,3 +149,21 @@ def test_it_keeps_its_account_when_cleared_and_when_resumed(client, fresh, desk,
     owner.post(f"@{handle} who is there?")
     owner.hears(handle, "Still me")
     assert any("Say two" in text for _, text in model.talks[-1].events)
+
+
+def test_codex_leaves_with_its_terminal_and_resumes_its_account(desk, owner, model):
+    answers(model, "ada", "Still me")
+    desk.machine.run("connect", "codex")
+    first = start(desk, owner, "codex")
+    second = start(desk, owner, "codex", handle="codex_api2")
+    owner.post("@codex_api2 hello")
+    second.shows("Told")
+    owner.patience = 30  # by itself, Codex would keep each thread for a minute
+    for terminal, handle in ((first, "codex_api"), (second, "codex_api2")):
+        terminal.enter("/quit")
+        owner.sees(handle, connected=False)
+
+    eventually(lambda: not list(desk.home.glob(".codex/thread-writer-locks/*-*.lock")))
+    owner.post("@codex_api2 are you back?")
+    desk.start("codex", "resume", "--last")
+    owner.hears("codex_api2", "Still me", times=2)

@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from crewroom.cli.identity import as_person
-from crewroom.kernel.errors import Forbidden, Invalid
+from crewroom.cli.identity import as_person, refuse_agents
+from crewroom.kernel.errors import Invalid
 from crewroom.kernel.home import find_home
-from crewroom.toolbox.bridge.inside import enclosing_clients
 from crewroom.toolbox.bridge.links import CLIENTS, find_link
 
 if TYPE_CHECKING:
@@ -67,8 +66,7 @@ def disconnect(client: str) -> None:
     """Undo what connect did, and revoke the client's key."""
     from crewroom.toolbox.setup import connecting
 
-    if enclosing_clients():  # or an agent could lift what it is denied
-        raise Forbidden("This command is for a person. Run it in your own terminal.")
+    refuse_agents()  # or one could lift what it is denied
     title = connecting.SET_UPS[client].TITLE
     if (link := find_link(client)) is None:
         click.echo(f"{title} is not connected.")

@@ -31,7 +31,9 @@ def test_a_waiting_hook_makes_the_agent_and_is_woken_with_no_words_of_the_messag
 ):
     machine.run("connect", "claude")
     older = hook("claude", session_id="one")  # Claude Code starts it before the bridge
-    bridge("--client", "claude")
+    tools = bridge("--client", "claude")
+    assert ada.agents() == {}
+    tools.listed()
     ada.sees("claude_api", connected=True, wakeable=True)
     newer = hook("claude", session_id="one")
     assert older.wait() == 0
@@ -45,7 +47,7 @@ def test_a_waiting_hook_makes_the_agent_and_is_woken_with_no_words_of_the_messag
 
 def test_an_agent_whose_hook_has_died_shows_as_not_wakeable(machine, bridge, hook, ada):
     machine.run("connect", "claude")
-    bridge("--client", "claude")
+    bridge("--client", "claude").listed()
     waiting = hook("claude", session_id="one")
     ada.sees("claude_api", wakeable=True)
     waiting.kill()
@@ -102,3 +104,19 @@ def test_the_bridge_lends_its_token_only_to_who_can_read_its_seat(machine, bridg
 
     assert (ask(None), ask("wrong")) == (b"", b"")
     assert b"crw_" in ask(seat["secret"])
+
+
+def test_resuming_another_conversation_brings_back_its_account(machine, bridge, hook, ada):
+    machine.run("connect", "claude")
+    older = bridge("--client", "claude", "--name", "older", CLAUDE_CODE_SESSION_ID="one")
+    older("post", channel="general", text="Hello")
+    older.close()
+    bridge("--client", "claude").listed()
+    hook("claude", session_id="two", source="startup")
+    ada.sees("claude_api", wakeable=True)
+
+    resumed = hook("claude", session_id="one", source="resume")
+    ada.sees("older", connected=True, wakeable=True)
+    ada.sees("claude_api", connected=False)
+    ada.post("@older hello")
+    assert resumed.wait(10) == 2

@@ -26,6 +26,7 @@ class Attendance:
         self._conversation: tuple[str, bool] | None = None
         self._waker: Waker | None = None
         self._armed = threading.Event()
+        self._equipped = threading.Event()
         self._news = threading.Event()
         self._leaving = False
         self._reporting = threading.Lock()
@@ -55,10 +56,19 @@ class Attendance:
     def arm(self, waker: Waker | None) -> None:
         """Say how to wake the client from now on, or that it no longer can be."""
         self._waker = waker
-        if self.account.wakeable != bool(waker):
-            self.account.wakeable = bool(waker)
-            self._news.set()
         (self._armed.set if waker else self._armed.clear)()
+        self._consider()
+
+    def equip(self) -> None:
+        """The client has the tools. Woken any sooner, its model could not call the inbox."""
+        self._equipped.set()
+        self._consider()
+
+    def _consider(self) -> None:
+        wakeable = bool(self._waker) and self._equipped.is_set()
+        if self.account.wakeable != wakeable:
+            self.account.wakeable = wakeable
+            self._news.set()
 
     def disarm(self) -> None:
         """The waker is spent, and the client is about to supply the next."""
@@ -107,7 +117,7 @@ class Attendance:
             self._news.wait(BEAT)
 
     def _wake(self) -> None:
-        while self._armed.wait() and not self._leaving:
+        while self._equipped.wait() and self._armed.wait() and not self._leaving:
             try:
                 text = self.call("wake.take", {"wait": limits.WAIT})["text"]
             except Refusal as refusal:

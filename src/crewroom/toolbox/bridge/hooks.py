@@ -52,8 +52,9 @@ def _guard(event: Json, denied: tuple[str, ...]) -> str | None:
 
 def _wait(event: Json) -> str | None:
     """Claude Code leaves this running in the background, and wakes when it speaks."""
-    if os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") == "0":
-        return None  # `claude -p` would wait for the hook instead
+    attended = os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") != "0"
+    if not attended or os.environ.get("CLAUDE_CODE_ENTRYPOINT", "cli") != "cli":
+        return None  # with no terminal, as in `claude -p`, it would wait for the hook instead
     deadline = time.monotonic() + BRIDGE_START
     while time.monotonic() < deadline:
         try:

@@ -1,5 +1,6 @@
 """Inside an agent client, a `crewroom` command acts as that agent and never as its person."""
 
+import contextlib
 import os
 from typing import TYPE_CHECKING, Any
 
@@ -37,6 +38,22 @@ def agent_transport() -> Transport | None:
         f"person can run `crewroom connect {clients[0]}` in their own terminal and restart it.",
         code="not_connected",
     )
+
+
+def agent_in_place_of(given: Transport) -> Transport:
+    """A connected client inherits its person's shell, and with it any token of theirs."""
+    clients = enclosing_clients()
+    if clients and (seat := _own_seat(clients)):
+        agent = _AsAgent(seat)
+        if agent.url == given.url and not is_an_agents(given):
+            return agent
+    return given
+
+
+def is_an_agents(token: Transport) -> bool:
+    with contextlib.suppress(Refusal):
+        return bool(token.call("member.me")["kind"] == "agent")
+    return False
 
 
 def _own_seat(clients: list[str]) -> "Seat | None":

@@ -1,6 +1,5 @@
 """Runs the bridge: MCP on standard input and output, for as long as the client keeps them open."""
 
-import contextlib
 import os
 import signal
 import threading
@@ -9,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from crewroom.client.transport import Transport
-from crewroom.kernel.errors import Refusal
 from crewroom.toolbox.bridge import claude
 from crewroom.toolbox.bridge.account import PATIENCE, Account
 from crewroom.toolbox.bridge.attendance import Attendance
 from crewroom.toolbox.bridge.door import Door
+from crewroom.toolbox.bridge.inside import is_an_agents
 from crewroom.toolbox.bridge.links import OTHER, Link
 
+UPTAKE = 0.5  # seconds for a client to take in the list of tools
 FAREWELL = 3  # seconds that a silent server may hold up the exit
 
 
@@ -36,7 +36,7 @@ def run_bridge(
     account.name = name or variables.get("CREWROOM_NAME", "").strip() or None
     wished = variables.get("CREWROOM_TAKE_OVER", "").strip().lower()
     account.take_over = take_over or wished in ("1", "true", "yes", "on")
-    if given and (client == OTHER or _is_an_agents(given)):
+    if given and (client == OTHER or is_an_agents(given)):  # never its person's
         account.held = Transport(given.url, given.token, patience=PATIENCE)
 
     door = Door(Attendance(account))
@@ -63,16 +63,12 @@ def run_bridge(
     _serve(door, end)
 
 
-def _is_an_agents(given: Transport) -> bool:
-    """A connected client inherits its person's shell, and with it any token of theirs."""
-    with contextlib.suppress(Refusal):
-        return bool(given.call("member.me", {})["kind"] == "agent")
-    return False
-
-
 def _serve(door: Door, end: Callable[[], None]) -> None:
     # These take a second to load, and the client's hooks are already looking for the seat.
+    import asyncio
+
     import anyio
+    from mcp.server.runner import serve_loop
     from mcp.server.stdio import stdio_server
 
     from crewroom.toolbox.server import build_server
@@ -83,6 +79,14 @@ def _serve(door: Door, end: Callable[[], None]) -> None:
         )
 
     server = build_server(call, lambda: door.attendance.account.held is not None)
+
+    async def note_listing(ctx: Any, call_next: Any) -> Any:
+        result = await call_next(ctx)
+        if ctx.method.startswith("tools/"):
+            asyncio.get_running_loop().call_later(UPTAKE, door.attendance.equip)
+        return result
+
+    server.middleware.append(note_listing)
     if door.seat.client == "codex":
         from crewroom.toolbox.bridge import codex
 
@@ -95,7 +99,11 @@ def _serve(door: Door, end: Callable[[], None]) -> None:
 
     async def serve() -> None:
         async with stdio_server() as (reading, writing):
-            await server.run(reading, writing, server.create_initialization_options())
+            if door.seat.client == "codex":
+                # Offered the stateless revision, Codex shares one bridge among all its threads.
+                await serve_loop(server, reading, writing, lifespan_state={})
+            else:
+                await server.run(reading, writing, server.create_initialization_options())
 
     anyio.run(serve)
     end()

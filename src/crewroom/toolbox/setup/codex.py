@@ -37,6 +37,10 @@ def set_up(settings: Settings, place: Place) -> None:
         server["env"] = moved
     settings.put(config, ["mcp_servers", "crewroom"], server)
 
+    # Otherwise a closed terminal's thread lingers for a minute, holds the name and can be woken.
+    if settings.file(config).get("thread_unload_delay_secs") is None:
+        settings.put(config, ["thread_unload_delay_secs"], 0)
+
     command = place.hook(ADMIN, *place.spellings)
     guard = {
         "matcher": GUARDED,

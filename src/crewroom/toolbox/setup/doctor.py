@@ -15,6 +15,8 @@ from crewroom.client.logins import realm_url, saved_login
 from crewroom.client.transport import Transport
 from crewroom.kernel.errors import Refusal
 from crewroom.kernel.home import find_home, read_whereabouts
+from crewroom.kernel.limits import PAGE
+from crewroom.toolbox.bridge.inside import enclosing_clients
 from crewroom.toolbox.bridge.links import CLIENTS, Link, find_link
 from crewroom.toolbox.bridge.seats import live_seats
 from crewroom.toolbox.setup.connecting import SET_UPS, draft_settings, key_works
@@ -30,8 +32,8 @@ class Finding(NamedTuple):
 def examine() -> Iterator[Finding]:
     url = realm_url()
     yield (realm := _realm(url))
-    if realm.verdict == "ok":
-        yield _login(url)
+    if realm.verdict == "ok" and not enclosing_clients():  # an agent leaves the login alone
+        yield from _login(url)
     homes = [find_home()]
     for client in CLIENTS:
         try:
@@ -57,18 +59,22 @@ def _realm(url: str) -> Finding:
     return Finding("realm", "ok", f"{url} answers.")
 
 
-def _login(url: str) -> Finding:
+def _login(url: str) -> Iterator[Finding]:
     token = os.environ.get("CREWROOM_TOKEN", "").strip()
-    person = Transport(url, token) if token else saved_login()
-    if person and person.url == url:
-        try:
-            return Finding("login", "ok", f"You are @{person.call('member.me')['handle']}.")
-        except Refusal as refusal:
-            remedy = "Unset CREWROOM_TOKEN, or replace it." if token else "crewroom login"
-            return Finding("login", "wrong", refusal.message, remedy)
-    if _is_home_of(find_home(), url):
-        return Finding("login", "ok", "None is saved, and on this machine it takes no step.")
-    return Finding("login", "note", "You are not logged in.", "crewroom login")
+    try:
+        if person := Transport(url, token) if token else saved_login(url):
+            yield Finding("login", "ok", f"You are @{person.call('member.me')['handle']}.")
+            held = person.call("credential.list", {"limit": PAGE})["items"]
+            if any(one["current"] and {"decide", "admin"} & set(one["scopes"]) for one in held):
+                text = "It may decide or administer, and a hostile agent with a shell can read it."
+                yield Finding("login", "note", text, "Do those in the browser, and log in anew.")
+        elif _is_home_of(find_home(), url):
+            yield Finding("login", "ok", "None is saved, and on this machine it takes no step.")
+        else:
+            yield Finding("login", "note", "You are not logged in.", "crewroom login")
+    except Refusal as refusal:
+        remedy = "Unset CREWROOM_TOKEN, or replace it." if token else "crewroom login"
+        yield Finding("login", "wrong", refusal.message, remedy)
 
 
 def _connected(client: str, link: Link, url: str) -> Iterator[Finding]:
@@ -115,7 +121,11 @@ def _running(client: str) -> Iterator[Finding]:
 
 
 def _is_home_of(home: Path, url: str) -> bool:
-    return read_whereabouts(home).get("url") == url.replace("//localhost:", "//127.0.0.1:")
+    noted = read_whereabouts(home)
+    return url.replace("//localhost:", "//127.0.0.1:") in (
+        noted.get("url"),
+        noted.get("public_url"),
+    )
 
 
 def _approvals(url: str, homes: list[Path]) -> Finding:

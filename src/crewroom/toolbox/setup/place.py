@@ -29,15 +29,15 @@ class Place:
     @property
     def spellings(self) -> list[str]:
         """The private paths as a command would hold them, whether after `~`, `$HOME` or in full."""
-        return [_spelling(path) for path in (self.home, self.login)]
+        return [text for path in (self.home, self.login) for text in _spellings(path)]
 
 
-def _spelling(path: Path) -> str:
-    if path.is_relative_to(Path.home()):
-        short = path.relative_to(Path.home())
-        if len(short.parts) > 1:  # a lone word would match far more than the path
-            return str(short)
-    return str(path)
+def _spellings(path: Path) -> list[str]:
+    if not path.is_relative_to(Path.home()):
+        return [str(path)]
+    short = path.relative_to(Path.home())
+    # A lone word would match far more than the path.
+    return [str(short)] if len(short.parts) > 1 else [str(path), f"~/{short}", f"$HOME/{short}"]
 
 
 def folder(variable: str, default: Path) -> Path:
