@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from crewroom.store.opening import open_store
 from tests import parts
+from tests.outside import Outside
 from tests.postgres import Cluster
 from tests.processes import Machine
 from tests.realms import Realm
@@ -73,8 +74,20 @@ def database(request):
 
 
 @pytest.fixture
-def realm(home, database):
-    with Realm(home, database) as realm:
+def operator_settings():
+    """What crewroom.toml would hold. A suite overrides this."""
+    return {}
+
+
+@pytest.fixture
+def outside():
+    with Outside() as outside:
+        yield outside
+
+
+@pytest.fixture
+def realm(home, database, operator_settings):
+    with Realm(home, database, **operator_settings) as realm:
         yield realm
 
 

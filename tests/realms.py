@@ -15,7 +15,10 @@ from crewroom.kernel.home import read_whereabouts
 from crewroom.members.console import console_token
 from crewroom.operations.actor import Kind, Role, Scope
 from crewroom.realm.settings import Settings
-from crewroom.server.running import do_chores, serving
+from crewroom.realm.wiring import CHORES, TIMERS
+from crewroom.server.jobs import run_each
+from crewroom.server.running import serving
+from crewroom.store.bell import Line
 
 
 class FakeClock:
@@ -52,6 +55,21 @@ class Caller:
     def inbox(self):
         return self.items("inbox.list")
 
+    def reasons(self):
+        return [notice["reason"] for notice in self.inbox()]
+
+    def task(self, title="A task", **more):
+        return self("work.create", title=title, **more)["id"]
+
+    def claim(self, **more):
+        """The `work` and `token` that the next call on it takes."""
+        claim = self("work.claim", **more)
+        assert claim["status"] == "claimed", claim
+        return {"work": claim["work"]["id"], "token": claim["token"]}
+
+    def states(self, *work):
+        return [self("work.get", work=each)["state"] for each in work]
+
     def wake(self):
         return self("wake.take")["text"]
 
@@ -86,6 +104,12 @@ class Realm:
             self._loop.call_soon_threadsafe(self._stop.set)
             self._thread.join()
 
+    def reconfigure(self, **settings):
+        """Restart with other settings, as after a change to crewroom.toml."""
+        self.stop()
+        self.settings = Settings(**dict(self.settings) | settings)
+        self.start()
+
     def __enter__(self):
         return self.start()
 
@@ -100,7 +124,7 @@ class Realm:
         return self.run(self.dispatcher.console(work))
 
     def chores(self):
-        self.run(do_chores(self.dispatcher))
+        self.run(run_each(self.dispatcher, TIMERS + CHORES))
 
     def rows(self, table):
         """For the few things that no operation shows, such as what a purge left."""
@@ -124,7 +148,11 @@ class Realm:
     def until_waiting(self, calls=1):
         """Returns once that many waiting calls listen for news."""
         listeners = self.dispatcher.store.bell._listeners
-        eventually(lambda: sum(map(len, list(listeners.values()))) == calls)
+
+        def servers_own():
+            return set(listeners.get(Line.SERVER_WORK, ()))
+
+        eventually(lambda: len(set().union(*list(listeners.values())) - servers_own()) == calls)
 
 
 def eventually(check, seconds=30):

@@ -22,6 +22,9 @@ def test_options_beat_the_environment_which_beats_the_file(home, monkeypatch):
     ("text", "saying"),
     [
         ("prot = 1", "no setting 'prot'"),
+        ('[connectors.x]\nkind = "HTTP"\nulr = "http://a"', "no setting 'connectors.x.ulr'"),
+        ('[connectors.x]\nkind = "http"\nurl = "http://a/${UNSET_X}"', "UNSET_X is not set"),
+        ('[[policy]]\neffect = "permit"', "policy.0.effect is wrong"),
         ("port = ", "line 1"),
         ('port = "many"', "port is wrong"),
         ('public_url = "crew.example.org"', "scheme and a host"),

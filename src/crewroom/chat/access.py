@@ -5,18 +5,16 @@ What a member may not see looks exactly like what does not exist.
 
 from typing import Any
 
-from sqlalchemy import Boolean, ColumnElement, and_, exists, or_, select
+from sqlalchemy import ColumnElement, and_, exists, or_, select
 
 from crewroom.chat.models import Visibility
 from crewroom.chat.tables import channels, memberships, messages, topics
 from crewroom.kernel.errors import Forbidden, NotFound
+from crewroom.members.directory import READER, READER_IS_ADMIN, reader
 from crewroom.members.tables import members
 from crewroom.operations.context import Context
 from crewroom.operations.shapes import Input, Name, Ref, name_key
-from crewroom.store.schema import Id
 from crewroom.store.statement import Row, Statement, among, param
-
-READER = param("reader", Id)
 
 _inside = memberships.alias("inside")
 JOINED = (
@@ -27,7 +25,7 @@ JOINED = (
 READABLE: ColumnElement[bool] = or_(
     channels.c.visibility != Visibility.PRIVATE.value,
     JOINED,
-    and_(channels.c.overseen, param("reader_is_admin", Boolean)),
+    and_(channels.c.overseen, READER_IS_ADMIN),
 )
 LIVE = messages.c.deleted_at.is_(None)
 
@@ -51,6 +49,9 @@ _CHANNEL_BY_NAME = Statement(CHANNELS.where(channels.c.name == param("ref")))
 _TOPIC = Statement(
     select(topics).where(topics.c.channel_id == param("channel"), topics.c.key == param("key"))
 )
+_WORK_TOPIC = Statement(
+    select(topics).join(channels).where(topics.c.work_id == param("work"), READABLE)
+)
 _MESSAGE = Statement(MESSAGES.where(messages.c.id == param("id")))
 _MESSAGES = Statement(MESSAGES.where(among(messages.c.id, "ids"), LIVE))
 
@@ -61,11 +62,6 @@ class OneChannel(Input):
 
 class OneTopic(OneChannel):
     topic: Name
-
-
-def reader(ctx: Context) -> dict[str, Any]:
-    """The parameters that `READABLE` takes."""
-    return {"reader": ctx.actor.id, "reader_is_admin": ctx.actor.is_admin}
 
 
 def channel_name(typed: str) -> str:
@@ -118,9 +114,15 @@ def find_topic(ctx: Context, channel: Row, name: str) -> Row | None:
 
 def access_topic(ctx: Context, channel: Row, name: str) -> Row:
     topic = find_topic(ctx, channel, name)
-    if topic and topic.last_message_id:
+    if topic and (topic.last_message_id or topic.work_id):
         return topic
     raise NotFound(f"#{channel.name} has no topic {name!r}. topic.list shows those that it has.")
+
+
+def access_work_topic(ctx: Context, work_id: int) -> Row:
+    if topic := ctx.db.first(_WORK_TOPIC, work=work_id, **reader(ctx)):
+        return topic
+    raise NotFound(f"You can see no task {work_id}. work.list shows those that you can.")
 
 
 def access_message(ctx: Context, message_id: int, *, deleted: bool = False) -> Row:

@@ -8,13 +8,11 @@ from sqlalchemy import BigInteger, cast, func, select
 
 from crewroom.chat.access import (
     CHANNELS,
-    READER,
     OneChannel,
     access_channel,
     channel_name,
     find_channel,
     lock_channel,
-    reader,
     require_manager,
 )
 from crewroom.chat.models import (
@@ -30,12 +28,12 @@ from crewroom.chat.tables import channels, memberships, topics
 from crewroom.chat.unread import MUTED, UNREAD, with_position
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Conflict, Forbidden, Invalid
-from crewroom.members.directory import OneMember, access_active_member
+from crewroom.members.directory import READER, OneMember, access_active_member, reader
 from crewroom.members.tables import members
 from crewroom.operations.actor import Kind, Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
-from crewroom.operations.shapes import AnyCase, Id, Input, Line, Name, Page, Paged, Ref
+from crewroom.operations.shapes import AnyCase, Id, Input, Name, Page, Paged, Phrase, Ref
 from crewroom.store.statement import Row, Statement, param
 
 _mine = memberships.alias("mine")
@@ -49,7 +47,7 @@ _SHOWN = CHANNELS.add_columns(
     ).label("subscription"),
     select(cast(func.coalesce(func.sum(UNREAD), 0), BigInteger))
     .select_from(with_position(topics))
-    .where(topics.c.channel_id == channels.c.id, ~MUTED)
+    .where(topics.c.channel_id == channels.c.id, topics.c.last_message_id > 0, ~MUTED)
     .label("unread"),
 )
 _ONE = Statement(_SHOWN.where(channels.c.id == param("id")))
@@ -94,12 +92,12 @@ ChannelName = Annotated[Name, AfterValidator(_valid_name)]
 class CreateChannel(Input):
     name: ChannelName
     visibility: Annotated[Visibility, AnyCase] = Visibility.REALM
-    description: Line = ""
+    description: Phrase = ""
 
 
 class UpdateChannel(OneChannel):
     name: ChannelName | None = None
-    description: Line | None = None
+    description: Phrase | None = None
     visibility: Annotated[Visibility, AnyCase] | None = None
     owner: Ref | None = None
     confirm_oversight: bool = CONFIRM_OVERSIGHT

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from crewroom.chat.markdown import Document, gist_of
 from crewroom.chat.terms import terms_of
@@ -12,25 +12,10 @@ from crewroom.kernel.errors import Invalid
 from crewroom.members.directory import find_members
 from crewroom.members.models import MemberState
 from crewroom.operations.context import Context
+from crewroom.operations.shapes import prose
 from crewroom.store.statement import Row
 
-
-def _plain_line_ends(text: Any) -> Any:
-    if not isinstance(text, str):
-        return text
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    if len(text) > limits.MESSAGE_LENGTH:
-        raise ValueError(
-            f"a message has at most {limits.MESSAGE_LENGTH:,} characters; send more as a file"
-        )
-    return text
-
-
-MessageText = Annotated[
-    str,
-    Field(max_length=limits.MESSAGE_LENGTH, description="Markdown."),
-    BeforeValidator(_plain_line_ends),
-]
+MessageText = Annotated[str, *prose(limits.MESSAGE_LENGTH), Field(description="Markdown.")]
 
 
 @dataclass(frozen=True)

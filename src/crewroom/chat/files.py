@@ -18,13 +18,12 @@ from crewroom.operations.registry import operation
 from crewroom.operations.shapes import Id, Input, Tidy
 from crewroom.store.statement import Row, Statement, among, param
 
+_loose = files.c.message_id.is_(None) & ~files.c.held
 _GET = Statement(select(files).where(files.c.id == param("id")))
 _CONTENT = Statement(select(blobs.c.content).where(blobs.c.digest == param("digest")))
 _KEEP = Statement(lambda dialect: dialect.insert(blobs).on_conflict_do_nothing())
-_ATTACH = Statement(files.update().where(among(files.c.id, "ids"), files.c.message_id.is_(None)))
-_PURGE_FILES = Statement(
-    files.delete().where(files.c.message_id.is_(None), files.c.created_at <= param("before"))
-)
+_ATTACH = Statement(files.update().where(among(files.c.id, "ids"), _loose))
+_PURGE_FILES = Statement(files.delete().where(_loose, files.c.created_at <= param("before")))
 _PURGE_BLOBS = Statement(blobs.delete().where(~exists().where(files.c.digest == blobs.c.digest)))
 
 
@@ -33,7 +32,7 @@ def access_file(ctx: Context, file_id: int) -> Row:
     if file and (
         readable_messages(ctx, [file.message_id])
         if file.message_id
-        else file.uploader_id == ctx.actor.id
+        else file.uploader_id == ctx.actor.id and not file.held
     ):
         return file
     raise NotFound(f"You can see no file {file_id}. Its message may have been deleted or moved.")
@@ -47,6 +46,30 @@ def attach(ctx: Context, chosen: list[File], message_id: int) -> None:
     ids = [file.id for file in chosen]
     if ids and ctx.db.run(_ATTACH, ids=ids, message_id=message_id) != len(ids):
         raise Conflict("A file belongs to one message. Quote that message, or upload it again.")
+
+
+def keep_file(ctx: Context, name: str, digest: str, content: bytes) -> File:
+    ctx.db.lock("blobs")  # or the purge could take a blob that this file is about to share
+    ctx.db.run(_KEEP, digest=digest, content=content)
+    return _add(ctx, name, digest, len(content))
+
+
+def copy_file(ctx: Context, file_id: int, *, held: bool = False) -> File:
+    """A file of the caller's own with the same content. Whoever calls has checked the right."""
+    ctx.db.lock("blobs")
+    [file] = ctx.db.all(_GET, id=file_id)
+    return _add(ctx, file.name, file.digest, file.size, held)
+
+
+def file_content(ctx: Context, file_id: int) -> FileContent:
+    [file] = ctx.db.all(_GET, id=file_id)
+    content = base64.b64encode(ctx.db.scalar(_CONTENT, digest=file.digest)).decode()
+    return FileContent(**file._asdict(), content=content)
+
+
+def _add(ctx: Context, name: str, digest: str, size: int, held: bool = False) -> File:
+    values = {"digest": digest, "name": name, "size": size, "held": held, "created_at": ctx.now}
+    return File(id=ctx.db.insert(files, uploader_id=ctx.actor.id, **values), name=name, size=size)
 
 
 def purge_files(ctx: Context) -> None:
@@ -63,8 +86,11 @@ def _base_name(name: str) -> str:
     return base
 
 
+FileName = Annotated[str, Field(max_length=255), Tidy, AfterValidator(_base_name)]
+
+
 class Upload(Input):
-    name: Annotated[str, Field(max_length=255), Tidy, AfterValidator(_base_name)]
+    name: FileName
     content: str = Field(description="In base64.")
 
 
@@ -90,23 +116,10 @@ def _decode(ctx: Context, request: Upload) -> tuple[str, bytes]:
 )
 def upload(ctx: Context, request: Upload, blob: tuple[str, bytes]) -> File:
     """Upload a file, to attach with message.post within 24 hours."""
-    digest, content = blob
-    ctx.db.lock("blobs")  # or the purge could take a blob that this file is about to share
-    ctx.db.run(_KEEP, digest=digest, content=content)
-    file_id = ctx.db.insert(
-        files,
-        digest=digest,
-        name=request.name,
-        size=len(content),
-        uploader_id=ctx.actor.id,
-        created_at=ctx.now,
-    )
-    return File(id=file_id, name=request.name, size=len(content))
+    return keep_file(ctx, request.name, *blob)
 
 
 @operation("file.get", Scope.READ)
 def get(ctx: Context, request: OneFile) -> FileContent:
     """Download a file."""
-    file = access_file(ctx, request.file)
-    content = base64.b64encode(ctx.db.scalar(_CONTENT, digest=file.digest)).decode()
-    return FileContent(**file._asdict(), content=content)
+    return file_content(ctx, access_file(ctx, request.file).id)

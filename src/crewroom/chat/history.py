@@ -11,12 +11,10 @@ from sqlalchemy import or_, select
 from crewroom.chat.access import (
     LIVE,
     MESSAGES,
-    READER,
     OneChannel,
     access_channel,
     access_topic,
     find_topic,
-    reader,
 )
 from crewroom.chat.models import DEFAULT_TOPIC, Message
 from crewroom.chat.showing import fresh_message, message_page
@@ -25,7 +23,7 @@ from crewroom.chat.terms import matches, message_terms, query_for, terms_of
 from crewroom.chat.unread import READ_TO, with_position
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Invalid
-from crewroom.members.directory import access_member
+from crewroom.members.directory import READER, access_member, reader
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from enum import StrEnum
+from typing import Literal
 
 from pydantic import Field
 
@@ -67,6 +68,7 @@ class Topic(Output):
     name: str
     channel: str
     channel_id: int
+    work: int | None = Field(description="The task whose own topic this is.")
     resolved: bool
     paused: bool = Field(description="Agents do not wake each other here until a person posts.")
     following: Following
@@ -135,18 +137,33 @@ class Reason(StrEnum):
     REACTION = "reaction"
     FOLLOW = "follow"
     PAUSED = "paused"
+    ASSIGNED = "assigned"
+    UNBLOCKED = "unblocked"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    BLOCKED = "blocked"
+    CANCELLED = "cancelled"
+    OVERLAP = "overlap"
+    ANSWERED = "answered"
+    ACTION = "action"
+
+
+Subject = Literal["work", "decision", "action"]
 
 
 class Notice(Output):
     id: int
     reason: Reason
-    sender: str
-    channel: str
-    channel_id: int
-    topic: str
-    topic_id: int
-    message: int = Field(description="The latest message that it stands for.")
-    first_message: int
+    sender: str | None
+    channel: str | None
+    channel_id: int | None
+    topic: str | None
+    topic_id: int | None
+    message: int | None = Field(description="The latest message that it stands for.")
+    first_message: int | None
+    work: int | None = None
+    decision: int | None = None
+    action: int | None = None
     count: int
     gist: str
     held: bool = Field(description="It woke nobody, since waking is paused in its topic.")

@@ -2,7 +2,7 @@
 
 from sqlalchemy import ColumnElement, select
 
-from crewroom.chat.models import Reason
+from crewroom.chat.models import Reason, Subject
 from crewroom.chat.tables import IS_FOLLOW, messages, notices, topics
 from crewroom.operations.context import Context
 from crewroom.store.statement import Row, Statement, among, param
@@ -14,18 +14,20 @@ def _clearing(*conditions: ColumnElement[bool]) -> Statement:
     return Statement(
         notices.delete()
         .where(_n.member_id == param("me"), *conditions)
-        .returning(_n.topic_id, _n.wakes)
+        .returning(_n.topic_id, _n.wakes, _n.message_id)
     )
 
 
+_FOLDED_BY = ("topic_id", "reason", "subject", "subject_id")
 _acked = notices.alias("acked")
+_CLEAR_ABOUT = _clearing(_n.subject == param("subject"), _n.subject_id == param("id"))
 _CLEAR_READ = _clearing(among(_n.message_id, "ids"))
 _CLEAR_TOPICS = _clearing(among(_n.topic_id, "ids"), _n.message_id <= param("up_to"))
 # An acknowledgement covers what was folded under that id, and nothing that came later.
 _CLEAR_ACKED = _clearing(
     select(_acked.c.id)
     .where(among(_acked.c.id, "ids"), _acked.c.member_id == _n.member_id, _acked.c.id >= _n.id)
-    .where(_acked.c.topic_id == _n.topic_id, _acked.c.reason == _n.reason)
+    .where(*(_acked.c[name].is_not_distinct_from(_n[name]) for name in _FOLDED_BY))
     .correlate(notices)
     .exists()
 )
@@ -69,7 +71,7 @@ def tell_senders(ctx: Context, topic_ids: set[int]) -> None:
 def _cleared(ctx: Context, rows: list[Row]) -> None:
     if rows:
         ctx.emit("inbox.changed", only=ctx.actor.id)
-        tell_senders(ctx, {row.topic_id for row in rows if row.wakes})
+        tell_senders(ctx, {row.topic_id for row in rows if row.wakes and row.message_id})
 
 
 def clear_read(ctx: Context, message_ids: list[int]) -> None:
@@ -78,6 +80,10 @@ def clear_read(ctx: Context, message_ids: list[int]) -> None:
 
 def clear_topics(ctx: Context, topic_ids: list[int], up_to: int) -> None:
     _cleared(ctx, ctx.db.all(_CLEAR_TOPICS, me=ctx.actor.id, ids=topic_ids, up_to=up_to))
+
+
+def clear_about(ctx: Context, subject: Subject, subject_id: int) -> None:
+    _cleared(ctx, ctx.db.all(_CLEAR_ABOUT, me=ctx.actor.id, subject=subject, id=subject_id))
 
 
 def clear_acknowledged(ctx: Context, notice_ids: list[int]) -> None:

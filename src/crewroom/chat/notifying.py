@@ -1,15 +1,18 @@
 """Who gets a notice of a message, whom it wakes, and the pause on agents waking agents."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
 from sqlalchemy import Boolean, and_, literal, or_, select, union
 
-from crewroom.chat.models import Following, Reason, Subscription, Visibility
+from crewroom.chat.access import access_channel
+from crewroom.chat.markdown import gist_of
+from crewroom.chat.models import Following, Reason, Subject, Subscription
 from crewroom.chat.tables import IS_FOLLOW, memberships, notices, positions, topics
 from crewroom.kernel import limits
-from crewroom.members.directory import MEMBERS, access_member, owner_ids, people_of
+from crewroom.members.directory import MEMBERS, access_member, admin_ids, people_of
 from crewroom.members.models import MemberState
 from crewroom.members.tables import members
 from crewroom.operations.context import Context
@@ -22,6 +25,7 @@ _n, _m, _p = notices.c, memberships.c, positions.c
 _PAIR = Statement(
     MEMBERS.join(memberships, _m.member_id == members.c.id).where(_m.channel_id == param("channel"))
 )
+_TOPIC = Statement(select(topics).where(topics.c.id == param("id")))
 _INSERT = Statement(notices.insert().inline())
 _RELEASE = Statement(
     notices.update()
@@ -83,17 +87,17 @@ _FOLD_FOLLOWS = Statement(_fold_follows)
 
 @dataclass(frozen=True)
 class Sending:
-    """A message that the caller sends, in a locked channel. The topic is as it was before."""
+    """What the caller's notices are about: a message, or else a subject with its id and gist."""
 
     ctx: Context
-    channel: Row
-    topic: Row
-    message_id: int
+    topic: Row | None  # as it was before
+    message_id: int | None = None
     quiet: bool = False
+    subject: tuple[Subject, int, str] | None = None
 
     @property
     def paused(self) -> bool:
-        return not self.ctx.actor.is_person and self.topic.agent_wakes >= limits.AGENT_WAKES
+        return bool(self.topic and self.topic.paused_at and not self.ctx.actor.is_person)
 
 
 def addressees(
@@ -114,12 +118,12 @@ def addressees(
     return list(found.values())
 
 
-def notify(sending: Sending, targets: Addressees) -> None:
+def notify(ctx: Context, topic: Row, message_id: int, targets: Addressees, quiet: bool) -> None:
     """Tell a new message's addressees and followers."""
-    ctx, topic = sending.ctx, sending.topic
+    sending = Sending(ctx, topic, message_id, quiet)
     followers = ctx.db.all(
         _FOLD_FOLLOWS,
-        channel=sending.channel.id,
+        channel=topic.channel_id,
         topic=topic.id,
         message=sending.message_id,
         sender=ctx.actor.id,
@@ -133,16 +137,34 @@ def notify(sending: Sending, targets: Addressees) -> None:
     woken = _leave_notices(sending, targets)
     _count_wakes(sending, woken + [each.member_id for each in followers if each.wakes])
     if ctx.actor.is_person and topic.agent_wakes:
-        _resume(sending)
+        _resume(ctx, topic)
 
 
 def notify_addressees(sending: Sending, targets: Addressees) -> None:
     _count_wakes(sending, _leave_notices(sending, targets))
 
 
+def tell(
+    ctx: Context,
+    member_ids: Iterable[int | None],
+    reason: Reason,
+    subject: tuple[Subject, int, str],
+    topic_id: int | None = None,
+    *,
+    quiet: bool = False,
+) -> None:
+    """Leave notices about something other than a message. Nobody is told of their own doing."""
+    if others := sorted(set(filter(None, member_ids)) - {ctx.actor.id}):
+        topic = ctx.db.first(_TOPIC, id=topic_id) if topic_id else None
+        about = (*subject[:2], gist_of(subject[2]))
+        targets = [(access_member(ctx, each), reason) for each in others]
+        notify_addressees(Sending(ctx, topic, quiet=quiet, subject=about), targets)
+
+
 def _leave_notices(sending: Sending, targets: Addressees) -> list[int]:
     """Returns the agents that they wake."""
-    ctx = sending.ctx
+    ctx, topic = sending.ctx, sending.topic
+    subject, subject_id, gist = sending.subject or (None, None, None)
     rows = []
     for member, reason in targets:
         if member.state == MemberState.RETIRED:
@@ -152,10 +174,13 @@ def _leave_notices(sending: Sending, targets: Addressees) -> list[int]:
             {
                 "member_id": member.id,
                 "reason": reason.value,
-                "sender_id": ctx.actor.id,
-                "topic_id": sending.topic.id,
+                "sender_id": ctx.actor.id or None,
+                "topic_id": topic and topic.id,
                 "message_id": sending.message_id,
                 "first_message_id": sending.message_id,
+                "subject": subject,
+                "subject_id": subject_id,
+                "gist": gist,
                 "times": 1,
                 "wakes": wakes,
                 "held": wakes and sending.paused,
@@ -163,31 +188,31 @@ def _leave_notices(sending: Sending, targets: Addressees) -> list[int]:
                 "created_at": ctx.now,
             }
         )
-        ctx.emit("inbox.changed", channel_id=sending.channel.id, only=member.id)
+        ctx.emit("inbox.changed", channel_id=topic and topic.channel_id, only=member.id)
     ctx.db.run_many(_INSERT, rows)
     return [row["member_id"] for row in rows if row["wakes"]]
 
 
 def _count_wakes(sending: Sending, woken: list[int]) -> None:
     ctx, topic = sending.ctx, sending.topic
-    if ctx.actor.is_person or sending.paused or not woken:
+    if topic is None or ctx.actor.is_person or sending.paused or not woken:
         return
     count = topic.agent_wakes + len(woken)
     ctx.db.update(topics, topic.id, agent_wakes=count)
     if count < limits.AGENT_WAKES:
         return
+    ctx.db.update(topics, topic.id, paused_at=ctx.now)
     agents = [access_member(ctx, agent_id) for agent_id in [ctx.actor.id, *woken]]
     people = {person for agent in agents for person in people_of(ctx, agent)}
-    if sending.channel.visibility == Visibility.PRIVATE:  # where their own people may not read
-        people.update(owner_ids(ctx))
+    if access_channel(ctx, topic.channel_id).overseen:  # where their own people may not read
+        people.update(admin_ids(ctx))
     _leave_notices(sending, [(access_member(ctx, each), Reason.PAUSED) for each in sorted(people)])
-    ctx.emit("topic.changed", channel_id=sending.channel.id, topic=topic.id)
+    ctx.emit("topic.changed", channel_id=topic.channel_id, topic=topic.id)
 
 
-def _resume(sending: Sending) -> None:
-    ctx, topic = sending.ctx, sending.topic
-    ctx.db.update(topics, topic.id, agent_wakes=0)
-    if topic.agent_wakes >= limits.AGENT_WAKES:
+def _resume(ctx: Context, topic: Row) -> None:
+    ctx.db.update(topics, topic.id, agent_wakes=0, paused_at=None)
+    if topic.paused_at:
         ctx.ring(*ctx.db.column(_RELEASE, topic=topic.id))
         ctx.db.run(_UNPAUSE, topic=topic.id)
-        ctx.emit("topic.changed", channel_id=sending.channel.id, topic=topic.id)
+        ctx.emit("topic.changed", channel_id=topic.channel_id, topic=topic.id)

@@ -39,7 +39,9 @@ _ADVANCE = Statement(
         dialect, _to, Following.DEFAULT.value, set_={"read_id": _to}, where=_p.read_id < _to
     )
 )
-_TOPICS = Statement(topics.select().where(topics.c.channel_id == param("channel")))
+_TOPICS = Statement(
+    topics.select().where(topics.c.channel_id == param("channel"), topics.c.last_message_id > 0)
+)
 
 
 def set_following(ctx: Context, topic_id: int, how: Following) -> None:

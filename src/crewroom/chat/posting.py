@@ -13,7 +13,7 @@ from crewroom.chat.history import OneMessage
 from crewroom.chat.markdown import gist_of
 from crewroom.chat.models import DEFAULT_TOPIC, Following, Posted
 from crewroom.chat.notices import clear_read
-from crewroom.chat.notifying import Sending, addressees, notify
+from crewroom.chat.notifying import addressees, notify
 from crewroom.chat.positions import set_following
 from crewroom.chat.showing import excerpt, replay_message
 from crewroom.chat.tables import messages, topics
@@ -120,7 +120,7 @@ def publish(
     ctx.db.update(topics, topic.id, last_message_id=message_id)
     set_following(ctx, topic.id, Following.FOLLOW)
     targets = addressees(ctx, channel, ctx.actor.id, content.mentioned, reply_to)
-    notify(Sending(ctx, channel, topic, message_id, quiet), targets)
+    notify(ctx, topic, message_id, targets, quiet)
     ctx.emit("message.posted", channel_id=channel.id, message=message_id, topic=topic.id)
     cited = {each.id: each for each in (reply_to, quote, repost_of) if each}
     return Posted(

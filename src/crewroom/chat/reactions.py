@@ -82,7 +82,7 @@ def react(ctx: Context, request: React) -> Message:
             created_at=ctx.now,
         )
         if message.author_id != ctx.actor.id:
-            sending = Sending(ctx, channel, access_topic(ctx, channel, message.topic), message.id)
+            sending = Sending(ctx, access_topic(ctx, channel, message.topic), message.id)
             notify_addressees(sending, [(access_member(ctx, message.author_id), Reason.REACTION)])
     ctx.emit("message.changed", channel_id=channel.id, message=message.id, topic=message.topic_id)
     return fresh_message(ctx, message.id)

@@ -85,7 +85,7 @@ def edit(ctx: Context, request: Edit, content: Draft) -> Posted:
         if member.handle not in (*message.mentions, ctx.actor.handle)
     ]
     topic = access_topic(ctx, channel, message.topic)
-    notify_addressees(Sending(ctx, channel, topic, message.id), added)
+    notify_addressees(Sending(ctx, topic, message.id), added)
     ctx.emit("message.changed", channel_id=channel.id, message=message.id, topic=topic.id)
     return Posted(**dict(fresh_message(ctx, message.id)), unknown_mentions=content.unknown)
 

@@ -13,7 +13,7 @@ from sqlalchemy import (
     text,
 )
 
-from crewroom.store.schema import Id, Moment, metadata, refers, required, serial
+from crewroom.store.schema import Id, Moment, metadata, partial, refers, required, serial
 
 channels = Table(
     "channels",
@@ -48,7 +48,11 @@ topics = Table(
     required("resolved", Boolean),
     required("last_message_id", Id),  # 0 while it has none, which hides the topic
     required("agent_wakes", Integer),  # by agents of agents, since a person last posted
+    Column("paused_at", Moment),  # when those reached the limit
+    Column("work_id", Id, unique=True),  # the task whose own topic this is
     UniqueConstraint("channel_id", "key"),
+    Index("topics_by_activity", "channel_id", "last_message_id"),
+    partial("topics_paused", "paused_at", where="paused_at IS NOT NULL"),
 )
 
 positions = Table(
@@ -82,12 +86,7 @@ messages = Table(
     refers("deleter_id", "members", nullable=True),
     Index("messages_by_channel", "channel_id", "id"),
     Index("messages_by_topic", "topic_id", "id"),
-    Index(
-        "messages_deleted",
-        "deleted_at",
-        sqlite_where=text("deleted_at IS NOT NULL"),
-        postgresql_where=text("deleted_at IS NOT NULL"),
-    ),
+    partial("messages_deleted", "deleted_at", where="deleted_at IS NOT NULL"),
     sqlite_autoincrement=True,  # an id is never given twice
 )
 
@@ -116,6 +115,7 @@ files = Table(
     required("size", Integer),
     refers("uploader_id", "members"),
     refers("message_id", "messages", nullable=True, index=True),
+    required("held", Boolean),  # by something other than a message, which says who may read it
     required("created_at", Moment),
     sqlite_autoincrement=True,
 )
@@ -130,10 +130,14 @@ notices = Table(
     serial(),
     refers("member_id", "members"),
     required("reason", Text),
-    refers("sender_id", "members"),
-    refers("topic_id", "topics"),
-    refers("message_id", "messages", index=True),
-    required("first_message_id", Id),
+    refers("sender_id", "members", nullable=True),
+    refers("topic_id", "topics", nullable=True),  # if set, it shows only to the channel's readers
+    refers("message_id", "messages", nullable=True, index=True),
+    Column("first_message_id", Id),
+    # What it is about, if not a message.
+    Column("subject", Text),
+    Column("subject_id", Id),
+    Column("gist", Text),
     required("times", Integer),
     required("wakes", Boolean),
     required("held", Boolean),  # waking is paused in its topic
@@ -141,13 +145,6 @@ notices = Table(
     Column("woken_at", Moment),
     required("created_at", Moment),
     Index("notices_by_member", "member_id", "topic_id"),
-    Index(
-        "notices_folded",
-        "topic_id",
-        "member_id",
-        unique=True,
-        sqlite_where=IS_FOLLOW,
-        postgresql_where=IS_FOLLOW,
-    ),
+    partial("notices_folded", "topic_id", "member_id", where=IS_FOLLOW.text, unique=True),
     sqlite_autoincrement=True,
 )

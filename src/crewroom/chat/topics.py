@@ -14,15 +14,14 @@ from crewroom.chat.access import (
     find_topic,
     lock_channel,
     manages,
-    reader,
 )
 from crewroom.chat.gate import admit
 from crewroom.chat.models import Following, Topic
 from crewroom.chat.positions import set_following
 from crewroom.chat.tables import channels, messages, topics
 from crewroom.chat.unread import FOLLOWING, READ_TO, UNREAD, with_position
-from crewroom.kernel import limits
 from crewroom.kernel.errors import Conflict, Forbidden
+from crewroom.members.directory import reader
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
@@ -36,8 +35,9 @@ _SHOWN = (
         _t.name,
         _t.channel_id,
         _t.resolved,
+        _t.work_id.label("work"),
         channels.c.name.label("channel"),
-        (_t.agent_wakes >= limits.AGENT_WAKES).label("paused"),
+        _t.paused_at.is_not(None).label("paused"),
         _t.last_message_id.label("last_message"),
         FOLLOWING.label("following"),
         READ_TO.label("read_to"),
@@ -69,7 +69,12 @@ def open_topic(ctx: Context, channel: Row, name: str) -> Row:
     """The topic of that name in a locked channel, made if need be."""
     if topic := find_topic(ctx, channel, name):
         return topic
-    ctx.db.insert(
+    add_topic(ctx, channel, name)
+    return find_topic(ctx, channel, name)
+
+
+def add_topic(ctx: Context, channel: Row, name: str, work_id: int | None = None) -> int:
+    topic_id: int = ctx.db.insert(
         topics,
         channel_id=channel.id,
         name=name,
@@ -77,8 +82,9 @@ def open_topic(ctx: Context, channel: Row, name: str) -> Row:
         resolved=False,
         last_message_id=0,
         agent_wakes=0,
+        work_id=work_id,
     )
-    return find_topic(ctx, channel, name)
+    return topic_id
 
 
 def refresh_last_message(ctx: Context, topic_id: int) -> int:
@@ -110,7 +116,7 @@ def _make_room(ctx: Context, channel: Row, name: str, topic: Row) -> None:
     other = find_topic(ctx, channel, name)
     if other is None or other.id == topic.id:
         return
-    if other.last_message_id:
+    if other.last_message_id or other.work_id:
         raise Conflict(
             f"#{channel.name} already has a topic {other.name!r}. "
             "Choose another name, or move single messages there."
@@ -188,6 +194,8 @@ def resolve(ctx: Context, request: Resolve) -> Topic:
 def move(ctx: Context, request: MoveTopic) -> Topic:
     """Move a whole topic to another channel."""
     channel, topic = _to_change(ctx, request)
+    if topic.work_id:
+        raise Conflict(f"This topic stays with work {topic.work_id}. Move single messages instead.")
     if not manages(ctx, channel) and ctx.db.first(_BY_OTHERS, topic=topic.id, me=ctx.actor.id):
         raise Forbidden(f"Only #{channel.name}'s owner or an admin may move others' messages.")
     target = lock_channel(ctx, request.to)

@@ -2,9 +2,9 @@
 
 from sqlalchemy import FromClause, and_, case, func, select
 
-from crewroom.chat.access import READER
 from crewroom.chat.models import Following
 from crewroom.chat.tables import memberships, messages, positions, topics
+from crewroom.members.directory import READER
 
 
 def with_position(source: FromClause) -> FromClause:

@@ -5,15 +5,15 @@ from typing import Annotated
 
 from pydantic import Field
 
-from crewroom.chat.access import reader
 from crewroom.chat.inbox import readable_notices
 from crewroom.chat.models import Reason, Wake, WakeReasons
 from crewroom.chat.notices import tell_senders
 from crewroom.chat.tables import channels, notices
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Invalid
-from crewroom.members.directory import access_member
+from crewroom.members.directory import access_member, reader
 from crewroom.members.models import Activity
+from crewroom.members.pausing import is_paused
 from crewroom.members.rights import require_charge_of
 from crewroom.members.signals import Connected
 from crewroom.members.tables import members
@@ -30,6 +30,15 @@ _NOUNS = {
     Reason.REPLY: ("reply", "replies"),
     Reason.REACTION: ("reaction", "reactions"),
     Reason.FOLLOW: ("followed message", "followed messages"),
+    Reason.ASSIGNED: ("assigned task", "assigned tasks"),
+    Reason.UNBLOCKED: ("unblocked task", "unblocked tasks"),
+    Reason.COMPLETED: ("completed task", "completed tasks"),
+    Reason.FAILED: ("failed task", "failed tasks"),
+    Reason.BLOCKED: ("blocked task", "blocked tasks"),
+    Reason.CANCELLED: ("cancelled task", "cancelled tasks"),
+    Reason.OVERLAP: ("overlapping reservation", "overlapping reservations"),
+    Reason.ANSWERED: ("closed question", "closed questions"),
+    Reason.ACTION: ("update on an action", "updates on actions"),
 }
 
 _n = notices.c
@@ -40,7 +49,7 @@ _PENDING = Statement(
         channels.c.name.label("channel"),
         channels.c.direct,
     )
-    .join(members, members.c.id == _n.sender_id)
+    .outerjoin(members, members.c.id == _n.sender_id)
     .where(_n.wakes, ~_n.held, _n.woken <= len(limits.WAKE_PAUSES))
     .order_by(_n.id)
 )
@@ -65,10 +74,11 @@ def _is_due(ctx: Context, notice: Row) -> bool:
     return not notice.woken or notice.woken_at <= ctx.ago(limits.WAKE_PAUSES[notice.woken - 1])
 
 
-def _some(names: list[str]) -> str:
-    distinct = list(dict.fromkeys(names))
+def _some(lead: str, names: list[str]) -> str:
+    if not (distinct := list(dict.fromkeys(names))):
+        return ""
     rest = f" and {len(distinct) - _NAMED} more" if len(distinct) > _NAMED else ""
-    return ", ".join(distinct[:_NAMED]) + rest
+    return f" {lead} " + ", ".join(distinct[:_NAMED]) + rest
 
 
 def _wording(pending: list[Row]) -> str:
@@ -77,9 +87,11 @@ def _wording(pending: list[Row]) -> str:
     for notice in pending:
         counts[notice.reason] += notice.times
     what = ", ".join(f"{n} {_NOUNS[reason][n > 1]}" for reason, n in counts.items())
-    who = _some([f"@{notice.sender}" for notice in pending])
-    where = _some([f"#{notice.channel}" for notice in pending if not notice.direct])
-    return f"Crewroom: {what} from {who}{where and f' in {where}'}. Call the crewroom inbox tool."
+    who = _some("from", [f"@{each.sender}" for each in pending if each.sender])
+    where = _some(
+        "in", [f"#{each.channel}" for each in pending if each.channel and not each.direct]
+    )
+    return f"Crewroom: {what}{who}{where}. Call the crewroom inbox tool."
 
 
 class ConfigureWaking(Input):
@@ -95,17 +107,17 @@ def take(ctx: Context, _: Waiting) -> Wake:
     ctx.db.lock("wake", ctx.actor.id)
     pending = ctx.db.all(_PENDING, **reader(ctx))
     due = [notice for notice in pending if _is_due(ctx, notice)]
-    if not due or _is_busy(ctx, access_member(ctx, ctx.actor.id)):
+    if not due or is_paused(ctx, ctx.actor.id) or _is_busy(ctx, access_member(ctx, ctx.actor.id)):
         return Wake(text=None)
     # All that is pending rides along, so that repeats do not come one by one.
     ctx.db.run(_COUNT, ids=[notice.id for notice in pending], woken_at=ctx.now)
-    tell_senders(ctx, {notice.topic_id for notice in pending if notice.woken})
+    tell_senders(ctx, {notice.topic_id for notice in pending if notice.woken and notice.message_id})
     return Wake(text=_wording(pending))
 
 
 @operation("wake.configure", Scope.WRITE)
 def configure(ctx: Context, request: ConfigureWaking) -> WakeReasons:
-    """Choose which notices wake an agent. By default: mention, direct and reply."""
+    """Choose which notices wake an agent. By default, all but reaction, follow and overlap."""
     agent = access_member(ctx, request.member or ctx.actor.id)
     require_charge_of(ctx, agent)
     if agent.kind != Kind.AGENT:

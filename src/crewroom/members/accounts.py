@@ -25,7 +25,9 @@ from crewroom.operations.registry import operation
 from crewroom.operations.shapes import AnyCase, Input
 from crewroom.store.statement import Row, Statement, param
 
-_WAKE_ON = "mention direct reply"
+_WAKE_ON = (
+    "mention direct reply assigned unblocked completed failed blocked cancelled answered action"
+)
 
 _AGENTS_OF = Statement(
     select(members.c.id).where(
@@ -57,6 +59,7 @@ def create_member(
         state=MemberState.ACTIVE.value,
         person_id=person_id,
         pinned=pinned,
+        paused=False,
         wake_on=_WAKE_ON if kind is Kind.AGENT else "",
         created_at=ctx.now,
     )
@@ -116,6 +119,7 @@ def set_role(ctx: Context, request: SetRole) -> Member:
     if request.role != member.role:
         _keep_an_owner(ctx, member)
         ctx.db.update(members, member.id, role=request.role.value)
+        ctx.audit("member.role", member=member.handle, role=request.role)
         ctx.db.run(_WITHDRAW_INVITATIONS, inviter=member.id)  # they may exceed the new role
         ctx.emit("member.changed", member=member.id)
     return fresh_member(ctx, member.id)

@@ -7,7 +7,7 @@ from crewroom.kernel import limits
 from crewroom.kernel.errors import Forbidden
 from crewroom.members.accounts import create_member, revive, suspend
 from crewroom.members.authentication import TAKEN_OVER
-from crewroom.members.credentials import issue, require_issuer
+from crewroom.members.credentials import fence_sessions, issue, require_issuer
 from crewroom.members.directory import MEMBERS, access_member, find_member, is_connected
 from crewroom.members.handles import handles_from
 from crewroom.members.models import Connection, CredentialKind, MemberState
@@ -17,7 +17,7 @@ from crewroom.members.tables import credentials, members, presences
 from crewroom.operations.actor import NOBODY, Kind, Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
-from crewroom.operations.shapes import Input, Line
+from crewroom.operations.shapes import Input, Phrase
 from crewroom.store.statement import Row, Statement, param
 
 _c = credentials.c
@@ -26,11 +26,6 @@ _EARLIER = Statement(
     .where(_c.session == param("session"), members.c.person_id == param("person"))
     .order_by(_c.id.desc())
     .limit(1)
-)
-_FENCE = Statement(
-    credentials.update()
-    .where(_c.member_id == param("member"), _c.session != param("holder"), _c.ended.is_(None))
-    .values(ended=param("why"))
 )
 _LONG_GONE = Statement(
     select(members.c.id)
@@ -43,7 +38,7 @@ _LONG_GONE = Statement(
 class Open(Input):
     name: str = Field(min_length=1, max_length=1000, description="Made into a valid handle.")
     session: str = Field(min_length=1, max_length=200, description="The same when resumed.")
-    client: Line = ""
+    client: Phrase = ""
     pinned: bool = False
     wakeable: bool = False
     take_over: bool = Field(False, description="Take the name from the client that holds it.")
@@ -130,10 +125,7 @@ def _unless_deactivated(agent: Row) -> Row:
 def _seat(ctx: Context, agent: Row, request: Open) -> None:
     """Make this session the only one that can act as the agent."""
     live = is_connected(ctx, agent)
-    ctx.db.run(
-        _FENCE, member=agent.id, holder=request.session, why=TAKEN_OVER if live else "superseded"
-    )
-    ctx.ring(agent.id)
+    fence_sessions(ctx, agent.id, request.session, TAKEN_OVER if live else "superseded")
     starting = not live or agent.session != request.session
     change_presence(
         ctx,
@@ -145,7 +137,7 @@ def _seat(ctx: Context, agent: Row, request: Open) -> None:
         connected_until=ctx.after(limits.CONNECTION_LIFE),
     )
     if starting:
-        ctx.signal(Connected(agent.id))
+        ctx.signal(Connected(agent.id, took_over=live))
 
 
 def retire_long_gone(ctx: Context) -> None:

@@ -16,15 +16,17 @@ from crewroom.members.tables import credentials
 from crewroom.operations.actor import Actor, Kind, Role, Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import expand, operation
-from crewroom.operations.shapes import AnyCase, Done, Id, Input, Line, Page, Paged, Ref
+from crewroom.operations.shapes import Done, Id, Input, Page, Paged, Phrase, Ref, several
 from crewroom.store.statement import Row, Statement, param
 
 EVERYDAY = (Scope.READ, Scope.WRITE)
-Scopes = Annotated[list[Annotated[Scope, AnyCase]], Field(min_length=1, max_length=len(Scope))]
+Scopes = Annotated[list[Scope], Field(min_length=1), *several(Scope)]
 
 _c = credentials.c
 _working = _c.ended.is_(None)
-_ending = credentials.update().where(_working).values(ended="revoked").returning(_c.member_id)
+_ending = (
+    credentials.update().where(_working).values(ended=param("why")).returning(_c.id, _c.member_id)
+)
 _GET = Statement(select(credentials).where(_c.id == param("id")))
 _LIST = Statement(
     select(credentials)
@@ -39,6 +41,9 @@ _END_ALL = Statement(
         or_(param("only", Text).is_(None), _c.kind == param("only", Text)),
         _c.id != param("keep"),
     )
+)
+_END_OTHER_SESSIONS = Statement(
+    _ending.where(_c.member_id == param("member"), _c.session != param("holder"))
 )
 # The sessions that a credential opened end with it.
 _END_ONE = Statement(
@@ -86,14 +91,25 @@ def issue(
         created_at=ctx.now,
         expires_at=ctx.after(lasts) if lasts else None,
     )
+    held = {"member": member.handle, "kind": kind, "scopes": sorted(scopes)}
+    ctx.audit("credential.issued", credential=credential_id, **held)
     return Issued(id=credential_id, token=token, member=show_member(ctx, member))
 
 
 def end_credentials(
     ctx: Context, member_id: int, only: CredentialKind | None = None, keep: int | None = None
 ) -> None:
-    ctx.db.all(_END_ALL, member=member_id, only=only and only.value, keep=keep or 0)
-    ctx.ring(member_id)
+    _end(ctx, _END_ALL, member=member_id, only=only and only.value, keep=keep or 0)
+
+
+def fence_sessions(ctx: Context, member_id: int, holder: str, why: str) -> None:
+    _end(ctx, _END_OTHER_SESSIONS, why, member=member_id, holder=holder)
+
+
+def _end(ctx: Context, which: Statement, why: str = "revoked", **values: object) -> None:
+    for ended in ctx.db.all(which, why=why, **values):
+        ctx.audit("credential.ended", credential=ended.id, why=why)
+        ctx.ring(ended.member_id)
 
 
 def require_issuer(ctx: Context, credential_id: int) -> None:
@@ -122,7 +138,7 @@ class CreateCredential(Input):
         "token", description="A key reads what any member sees, and connects your agents."
     )
     member: Ref | None = Field(None, description="One of your agents; by default, yourself.")
-    label: Line = ""
+    label: Phrase = ""
     scopes: Scopes = Field(list(EVERYDAY))
     ttl: int | None = Field(None, ge=limits.MINUTE, le=3650 * limits.DAY)
 
@@ -182,5 +198,5 @@ def revoke(ctx: Context, request: RevokeCredential) -> Done:
             if ctx.actor.is_admin:
                 raise
             raise _unknown(chosen) from None
-    ctx.ring(*ctx.db.column(_END_ONE, one=row.id))
+    _end(ctx, _END_ONE, one=row.id)
     return Done()

@@ -1,6 +1,8 @@
 """Finding and showing members. Every member may see every other."""
 
-from sqlalchemy import or_, select
+from typing import Any
+
+from sqlalchemy import Boolean, and_, or_, select
 
 from crewroom.kernel.errors import Conflict, NotFound
 from crewroom.members.models import Member, MemberState
@@ -10,7 +12,11 @@ from crewroom.operations.ceiling import require_member
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
 from crewroom.operations.shapes import Input, Nothing, Page, Paged, Ref
+from crewroom.store.schema import Id
 from crewroom.store.statement import Row, Statement, among, param
+
+READER = param("reader", Id)
+READER_IS_ADMIN = param("reader_is_admin", Boolean)
 
 _person = members.alias("person")
 MEMBERS = select(
@@ -24,13 +30,29 @@ _BY_ID = Statement(MEMBERS.where(members.c.id == param("ref")))
 _BY_HANDLE = Statement(MEMBERS.where(members.c.handle == param("ref")))
 _BY_HANDLES = Statement(MEMBERS.where(among(members.c.handle, "handles")))
 _LIST = Statement(
-    MEMBERS.where(members.c.id > param("after"), or_(_active, param("all", members.c.pinned.type)))
+    MEMBERS.where(members.c.id > param("after"), or_(_active, param("all", Boolean)))
     .order_by(members.c.id)
     .limit(param("limit"))
 )
 _OWNERS = Statement(
     select(members.c.id).where(members.c.role == Role.OWNER.value, _active).order_by(members.c.id)
 )
+_ADMINS = Statement(select(members.c.id).where(members.c.role != Role.MEMBER.value, _active))
+
+_charge = members.alias("charge")
+# The ids of the reader and of the agents that they answer for.
+READERS_OWN = select(_charge.c.id).where(
+    or_(
+        _charge.c.id == READER,
+        _charge.c.person_id == READER,
+        and_(_charge.c.kind == Kind.AGENT.value, _charge.c.person_id.is_(None), READER_IS_ADMIN),
+    )
+)
+
+
+def reader(ctx: Context) -> dict[str, Any]:
+    """The parameters that every visibility condition takes."""
+    return {"reader": ctx.actor.id, "reader_is_admin": ctx.actor.is_admin}
 
 
 def find_member(ctx: Context, ref: int | str) -> Row | None:
@@ -58,11 +80,22 @@ def owner_ids(ctx: Context) -> list[int]:
     return ctx.db.column(_OWNERS)
 
 
+def admin_ids(ctx: Context) -> list[int]:
+    return ctx.db.column(_ADMINS)
+
+
+def answers_for(ctx: Context, *member_ids: int | None) -> bool:
+    """Whether the caller is one of these members, or answers for one."""
+    return ctx.actor.id in member_ids or any(
+        ctx.actor.id in people_of(ctx, access_member(ctx, each)) for each in member_ids if each
+    )
+
+
 def people_of(ctx: Context, member: Row) -> list[int]:
     """Who answers for a member."""
     if member.kind == Kind.PERSON:
         return [member.id]
-    return [member.person_id] if member.person_id else owner_ids(ctx)
+    return [member.person_id] if member.person_id else admin_ids(ctx)
 
 
 def is_connected(ctx: Context, member: Row) -> bool:

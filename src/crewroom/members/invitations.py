@@ -18,7 +18,7 @@ from crewroom.members.tables import invitations, members
 from crewroom.operations.actor import Kind, Role, Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
-from crewroom.operations.shapes import AnyCase, Done, Id, Input, Line, Page, Paged, Tidy
+from crewroom.operations.shapes import AnyCase, Done, Id, Input, Page, Paged, Phrase, Tidy
 from crewroom.store.statement import Row, Statement, param
 
 _i = invitations.c
@@ -30,12 +30,13 @@ _OPEN = (
     .where(_i.expires_at > param("now"))
 )
 _BY_DIGEST = Statement(_OPEN.where(_i.digest == param("digest")))
-_LIST = Statement(_OPEN.where(_i.id > param("after")).order_by(_i.id).limit(param("limit")))
+_founding = _i.member_id.is_(None) & _i.inviter_id.is_(None)
+_LIST = Statement(
+    _OPEN.where(~_founding, _i.id > param("after")).order_by(_i.id).limit(param("limit"))
+)
 _SPEND = Statement(invitations.delete().where(_i.id == param("id")))
 _VOID_RESETS = Statement(invitations.delete().where(_i.member_id == param("member")))
-_VOID_FOUNDING = Statement(
-    invitations.delete().where(_i.member_id.is_(None), _i.inviter_id.is_(None))
-)
+_VOID_FOUNDING = Statement(invitations.delete().where(_founding))
 _PURGE = Statement(invitations.delete().where(_i.expires_at <= param("now")))
 
 
@@ -95,7 +96,7 @@ class Link(Input):
 class Accept(Link):
     handle: Handle | None = Field(None, description="Not needed for a new password.")
     password: NewPassword
-    label: Line = "Browser"
+    label: Phrase = "Browser"
 
 
 def _hash(ctx: Context, request: Accept) -> str:

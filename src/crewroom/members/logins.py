@@ -26,7 +26,8 @@ from crewroom.members.tables import logins
 from crewroom.operations.actor import CONSOLE, Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
-from crewroom.operations.shapes import Input, Line, Waiting
+from crewroom.operations.shapes import Input, Phrase, Waiting
+from crewroom.store.bell import Line
 from crewroom.store.statement import Row, Statement, param
 
 _LETTERS = "BCDFGHJKLMNPQRSTVWXZ"  # spells no word, and none looks like a digit
@@ -59,7 +60,7 @@ def _found(login: Row | None) -> Row:
 
 
 class StartLogin(Input):
-    label: Line = "Terminal"
+    label: Phrase = "Terminal"
     scopes: Scopes = Field(list(EVERYDAY))
 
 
@@ -77,7 +78,7 @@ class FinishLogin(Waiting):
 
 class LocalLogin(Input):
     proof: str = Field(description="From server.json in the realm's home.")
-    label: Line = "Terminal"
+    label: Phrase = "Terminal"
 
 
 @operation("login.start", None)
@@ -116,7 +117,7 @@ def answer(ctx: Context, request: AnswerLogin) -> Login:
     return get(ctx, request)
 
 
-@operation("login.finish", None, until=lambda outcome: bool(outcome.issued), hears_all=True)
+@operation("login.finish", None, until=lambda outcome: bool(outcome.issued), hears=Line.ANY_NEWS)
 def finish(ctx: Context, request: FinishLogin) -> LoginOutcome:
     """Wait for the answer to login.start, and collect the token."""
     login = _found(ctx.db.first(_BY_DIGEST, digest=digest(request.secret), now=ctx.now))

@@ -34,6 +34,7 @@ class Member(Output):
     state: MemberState
     person: str | None = Field(description="Who answers for this agent.")
     pinned: bool
+    paused: bool
     connected: bool
     wakeable: bool
     client: str | None
@@ -106,3 +107,8 @@ class NewLogin(Login):
 
 class LoginOutcome(Output):
     issued: Issued | None = Field(description="Empty while nobody has answered.")
+
+
+class Pause(Output):
+    everyone: bool = Field(description="Whether all agents are paused.")
+    agents: list[str] = Field(description="Those that are paused one by one.")

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, Field
 from sqlalchemy import select
 
 from crewroom.kernel import limits
-from crewroom.kernel.errors import RateLimited
+from crewroom.kernel.errors import RateLimited, Unauthenticated
 from crewroom.members.credentials import end_credentials, issue
 from crewroom.members.directory import access_member
 from crewroom.members.handles import Handle
@@ -22,7 +22,7 @@ from crewroom.operations.actor import CONSOLE, Scope
 from crewroom.operations.context import Context
 from crewroom.operations.dispatch import Noted
 from crewroom.operations.registry import operation
-from crewroom.operations.shapes import Done, Input, Line
+from crewroom.operations.shapes import Done, Input, Phrase
 from crewroom.store.statement import Statement, param
 
 _SHORTEST, _LONGEST = limits.PASSWORD_LENGTH
@@ -104,18 +104,15 @@ def _require_match(ctx: Context, handle: str, matched: str | None) -> None:
     _check_throttle(ctx, handle)
     if matched is None or matched != ctx.db.scalar(_HASH, handle=handle):
         ctx.db.insert(failed_sign_ins, handle=handle, at=ctx.now)
-        raise Noted(
-            "Wrong handle or password. Try again, or have the operator run: "
-            f"crewroom admin reset-password {handle}",
-            code="wrong_password",
-        )
+        remedy = f"Try again, or have the operator run: crewroom admin reset-password {handle}"
+        raise Noted(Unauthenticated(f"Wrong handle or password. {remedy}", code="wrong_password"))
     ctx.db.run(_FORGIVE, handle=handle)
 
 
 class SignIn(Input):
     handle: Handle
     password: Password
-    label: Line = "Browser"
+    label: Phrase = "Browser"
 
 
 class ChangePassword(Input):

@@ -11,7 +11,7 @@ from crewroom.members.tables import presences
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
-from crewroom.operations.shapes import AnyCase, Input, Line, Nothing
+from crewroom.operations.shapes import AnyCase, Input, Nothing, Phrase
 
 
 def change_presence(ctx: Context, member_id: int, **values: Any) -> Member:
@@ -32,7 +32,7 @@ class Report(Input):
 
 class SetPresence(Input):
     state: Annotated[Status, AnyCase]
-    note: Line | None = None
+    note: Phrase | None = None
     ttl: int = Field(5 * limits.MINUTE, ge=30, le=limits.HOUR)
 
 

@@ -20,3 +20,4 @@ class Connected:
     """A client has started under this agent's name."""
 
     member_id: int
+    took_over: bool

@@ -12,8 +12,9 @@ members = Table(
     required("kind", Text),
     required("role", Text),
     required("state", Text),
-    refers("person_id", "members", nullable=True),  # an agent's person; empty means the owners
+    refers("person_id", "members", nullable=True),  # an agent's person; empty means the admins
     required("pinned", Boolean),
+    required("paused", Boolean),
     required("wake_on", Text),  # the reasons of the notices that wake it, separated by spaces
     Column("password", Text),
     required("created_at", Moment),

@@ -1,14 +1,16 @@
 """What a domain function works with: its transaction, its caller and the time."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 from crewroom.kernel.vault import Vault
 from crewroom.operations.actor import Actor
+from crewroom.store.audit import audit
 from crewroom.store.transaction import Transaction
 
+T = TypeVar("T")
 Handlers = Mapping[type, Sequence[Callable[["Context", Any], None]]]
 
 
@@ -20,6 +22,11 @@ class Installation:
     vault: Vault
     handlers: Handlers
     local_proof: str
+    parts: Sequence[object]
+
+    def part(self, kind: type[T]) -> T:
+        """What the operator set up for a higher package, such as the connectors."""
+        return next(each for each in self.parts if isinstance(each, kind))
 
 
 @dataclass(slots=True)
@@ -45,9 +52,30 @@ class Context:
         if only is not None:
             self.ring(only)
 
-    def ring(self, *member_ids: int) -> None:
-        """Have these members' waiting calls look again after the commit."""
-        self.db.news.members.update(member_ids)
+    def emit_to(
+        self, kind: str, member_ids: Iterable[int | None], channel_id: int | None, **ids: int
+    ) -> None:
+        """For what these members may see wherever it is, and a channel's readers may too."""
+        for member_id in sorted(set(filter(None, member_ids))):
+            self.emit(kind, channel_id=None, only=member_id, **ids)
+        if channel_id is not None:
+            self.emit(kind, channel_id=channel_id, only=None, **ids)
+
+    def ring(self, *lines: int) -> None:
+        """Have the calls that wait on these members' ids, or lines, look again after the commit."""
+        self.db.news.lines.update(lines)
+
+    def audit(self, kind: str, /, **detail: Any) -> None:
+        """Put it on record for admins. The detail holds no secret, and nobody's private words."""
+        actor = self.actor
+        self.db.insert(
+            audit,
+            at=self.now,
+            type=kind,
+            member_id=actor.id or actor.person_id,
+            credential_id=actor.credential_id,
+            detail=detail,
+        )
 
     def signal(self, signal: object) -> None:
         """Tell higher packages, within this transaction."""

@@ -8,7 +8,7 @@ from typing import Any
 
 from crewroom.kernel import limits
 from crewroom.kernel.clock import Clock
-from crewroom.kernel.errors import Refusal, Unauthenticated
+from crewroom.kernel.errors import Refusal
 from crewroom.operations.actor import ANONYMOUS, CONSOLE, Actor
 from crewroom.operations.ceiling import authorise, require_member
 from crewroom.operations.context import Context, Installation
@@ -18,11 +18,15 @@ from crewroom.operations.registry import Operation, find_operation
 from crewroom.operations.shapes import Input, Output, Waiting
 from crewroom.operations.validation import validate
 from crewroom.store.base import Store, T
+from crewroom.store.bell import Line
 from crewroom.store.transaction import Transaction
 
 
-class Noted(Unauthenticated):
-    """A refusal whose transaction commits all the same, as a failed sign-in must be counted."""
+class Noted(Exception):
+    """Wraps a refusal whose transaction commits all the same, as a failed sign-in is counted."""
+
+    def __init__(self, refusal: Refusal) -> None:
+        self.refusal = refusal
 
 
 @dataclass
@@ -64,7 +68,7 @@ class Dispatcher:
         operation = find_operation(name)
         if operation.scope is None and operation.writes:
             self._strangers.spend(address, self._clock())
-        if not operation.writes and not operation.until:
+        if not (operation.writes or operation.until or operation.then):
             return await self.store.read(lambda db: self._read(db, operation, arguments, token))
 
         call = await self.store.read(lambda db: self._admit(db, operation, arguments, token, key))
@@ -72,7 +76,10 @@ class Dispatcher:
             self._writes.spend(call.actor.credential_id, self._clock())
         if isinstance(call.request, Waiting) and call.request.wait:
             return await self._wait(call, call.request.wait)
-        return await self._attempt(call)
+        reply = await self._attempt(call)
+        if operation.then:
+            return await operation.then(self.installation, call.request, reply)
+        return reply
 
     async def identify(self, token: str | None) -> Actor:
         return await self.store.read(
@@ -82,6 +89,10 @@ class Dispatcher:
     async def console(self, work: Callable[[Context], T]) -> T:
         """Write with the operator's authority."""
         return await self.store.write(lambda db: work(self._context(db, CONSOLE)))
+
+    async def look(self, work: Callable[[Context], T]) -> T:
+        """Read with the operator's authority."""
+        return await self.store.read(lambda db: work(self._context(db, CONSOLE)))
 
     def drain(self) -> None:
         """End all waits now, each with what it has, so that the server can stop."""
@@ -115,11 +126,13 @@ class Dispatcher:
         """All that can be done before the write transaction is, so that it stays short."""
         ctx = self._enter(db, operation, token)
         request = validate(operation, arguments)
-        if isinstance(request, Waiting) and request.wait and not operation.hears_all:
+        if isinstance(request, Waiting) and request.wait and operation.hears != Line.ANY_NEWS:
             require_member(ctx.actor)
         prepared = (operation.prepare(ctx, request),) if operation.prepare else ()
         receipt = None
-        if key and operation.writes:
+        if (
+            key and operation.writes and not operation.then
+        ):  # each step outside is checked and logged
             receipt = Receipt(ctx.realm.vault, ctx.actor, key, operation, request)
         return _Call(operation, token, ctx.actor, request, prepared, receipt)
 
@@ -137,8 +150,8 @@ class Dispatcher:
             return earlier
         try:
             reply = operation.function(ctx, call.request, *call.prepared)
-        except Noted as refusal:
-            return refusal
+        except Noted as noted:
+            return noted.refusal
         if call.receipt and _is_final(operation, reply):
             call.receipt.keep(ctx, reply)
         return reply
@@ -146,7 +159,7 @@ class Dispatcher:
     async def _wait(self, call: _Call, seconds: float) -> Output:
         """Holds no thread and no connection between looks."""
         deadline = asyncio.get_running_loop().time() + seconds
-        with self.store.bell.listen(None if call.operation.hears_all else call.actor.id) as rung:
+        with self.store.bell.listen(*filter(None, [call.actor.id, call.operation.hears])) as rung:
             while True:
                 reply = await self._attempt(call)
                 late = asyncio.get_running_loop().time() >= deadline

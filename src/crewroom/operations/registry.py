@@ -2,17 +2,19 @@
 
 import difflib
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from crewroom.kernel import limits
 from crewroom.kernel.errors import NotFound
 from crewroom.operations.actor import Scope
-from crewroom.operations.context import Context
+from crewroom.operations.context import Context, Installation
 from crewroom.operations.shapes import Input, Output
+from crewroom.store.bell import Line
 
 F = TypeVar("F", bound=Callable[..., Output])
+Then = Callable[[Installation, Any, Any], Awaitable[Output]]
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,8 @@ class Operation:
     writes: bool
     prepare: Callable[[Context, Any], Any] | None
     until: Callable[[Any], bool] | None
-    hears_all: bool
+    hears: Line | None
+    then: Then | None
     replay: Callable[[Context, Any], Output] | None
     for_keys: bool
     body_size: int
@@ -49,7 +52,8 @@ def operation(
     writes: bool | None = None,
     prepare: Callable[[Context, Any], Any] | None = None,
     until: Callable[[Any], bool] | None = None,
-    hears_all: bool = False,
+    hears: Line | None = None,
+    then: Then | None = None,
     replay: Callable[[Context, Any], Output] | None = None,
     for_keys: bool = False,
     body_size: int = limits.BODY_SIZE,
@@ -60,7 +64,8 @@ def operation(
     writes: by default, every scope but `read` does.
     prepare: slow work to do before the write transaction; its result is a third argument.
     until: makes it a waiting call, which is repeated until this holds of the output.
-    hears_all: repeat it after any news, and not only after news for the caller.
+    hears: what else repeats it, beside news for the caller.
+    then: a step outside the realm, after the commit, that completes the output.
     replay: checks a stored reply against the caller's rights of today.
     for_keys: a write that a key, which is no member, may make.
     """
@@ -78,7 +83,8 @@ def operation(
             writes=scope is not Scope.READ if writes is None else writes,
             prepare=prepare,
             until=until,
-            hears_all=hears_all,
+            hears=hears,
+            then=then,
             replay=replay,
             for_keys=for_keys,
             body_size=body_size,

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from datetime import UTC, date, datetime, time
+from enum import Enum
 from typing import Annotated, Any, Generic, Self, TypeVar
 
 from pydantic import (
@@ -90,6 +91,32 @@ def _cursor(value: str) -> str:
     return value
 
 
+def prose(longest: int, *, required: bool = False) -> tuple[Any, ...]:
+    """Annotations for text of many lines, which is kept with plain line ends."""
+
+    def clean(text: Any) -> Any:
+        if not isinstance(text, str):
+            return text
+        text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        if len(text) > longest:
+            raise ValueError(f"it has at most {longest:,} characters; send more as a file")
+        if required and not text.strip():
+            raise ValueError("it may not be empty")
+        return text
+
+    return Field(max_length=longest), BeforeValidator(clean)
+
+
+def several(choices: type[Enum]) -> tuple[Any, ...]:
+    """Annotations for a list of choices, which may also be given as `a,b`."""
+
+    def split(given: Any) -> Any:
+        given = given.split(",") if isinstance(given, str) else given
+        return [_lower(each) for each in given] if isinstance(given, list) else given
+
+    return Field(max_length=len(choices)), BeforeValidator(split)
+
+
 Tidy = BeforeValidator(_tidy)
 AnyCase = BeforeValidator(_lower)
 
@@ -102,7 +129,7 @@ Ref = Annotated[
 ]
 Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_LENGTH), Tidy]
 OptionalName = Annotated[Name | None, BeforeValidator(lambda value: _tidy(value) or None)]
-Line = Annotated[str, Field(max_length=limits.GIST_LENGTH), Tidy]
+Phrase = Annotated[str, Field(max_length=limits.GIST_LENGTH), Tidy]
 Time = Annotated[AwareDatetime, BeforeValidator(_moment)]
 
 

@@ -3,6 +3,8 @@
 import contextlib
 from collections.abc import AsyncIterator
 
+from crewroom.actions.connectors.catalogue import Connectors
+from crewroom.decisions.policy import Policy
 from crewroom.kernel import address, home
 from crewroom.kernel.clock import Clock, system_clock
 from crewroom.kernel.errors import Conflict, Unavailable
@@ -37,6 +39,7 @@ async def open_realm(settings: Settings, clock: Clock = system_clock) -> AsyncIt
             vault=await _open_vault(settings, store),
             handlers=HANDLERS,
             local_proof=new_secret("loc"),
+            parts=[Connectors(settings.connectors), Policy(settings.policy)],
         )
         yield Dispatcher(store, installation, clock, authenticate, settings.write_rate)
     finally:

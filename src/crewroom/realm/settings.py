@@ -8,8 +8,12 @@ from urllib.parse import urlsplit
 from pydantic import Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
+from crewroom.actions.connectors.catalogue import AnyConnector, ConnectorName
+from crewroom.decisions.policy import Rule
 from crewroom.kernel import address, home, limits
 from crewroom.kernel.errors import Invalid
+from crewroom.members.handles import Handle
+from crewroom.realm.alerts import Alerts
 
 
 class Settings(BaseSettings):
@@ -29,6 +33,9 @@ class Settings(BaseSettings):
         "info", description="debug logs every request."
     )
     vault_key: str = Field("", repr=False, description="By default, vault.key in the home.")
+    connectors: dict[ConnectorName, AnyConnector] = Field({}, description="See actions.md.")
+    policy: list[Rule] = Field([], description="See actions.md.")
+    alerts: dict[Handle, Alerts] = Field({}, description="See attention.md.")
 
     @field_validator("public_url")
     @classmethod
@@ -65,15 +72,23 @@ def load_settings(folder: str | Path | None = None, **options: Any) -> Settings:
     try:
         return Settings(home=home.find_home(folder), **given)
     except ValidationError as error:
-        fault = error.errors()[0]
-        name = ".".join(map(str, fault["loc"]))
-        if fault["type"] == "extra_forbidden":
-            known = ", ".join(each for each in Settings.model_fields if each != "home")
-            raise Invalid(f"{home.SETTINGS} has no setting {name!r}. It knows {known}.") from None
-        raise Invalid(
-            f"The setting {name} is wrong: {fault['msg'].removeprefix('Value error, ')}. "
-            f"Check the option, CREWROOM_{name.upper()} and {home.SETTINGS}."
-        ) from None
+        raise Invalid(_describe(error)) from None
+
+
+def _describe(error: ValidationError) -> str:
+    # A mistyped name also leaves the right one missing, and is the better thing to say.
+    fault = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+    steps = [str(step) for step in fault["loc"]]
+    if steps[0] == "connectors":
+        del steps[2:3]  # the connector's kind
+    name = ".".join(steps)
+    if fault["type"] == "extra_forbidden":
+        return f"{home.SETTINGS} has no setting {name!r}. The reference lists those that it has."
+    places = (
+        home.SETTINGS if steps[1:] else f"the option, CREWROOM_{name.upper()} and {home.SETTINGS}"
+    )
+    cause = fault["msg"].removeprefix("Value error, ")
+    return f"The setting {name} is wrong: {cause}. Check {places}."
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Everything that ties the domains together: their operations, signals and chores."""
 
+from crewroom.actions import deciding, following, proposing, reading, verifying
 from crewroom.chat import (
     channels,
     files,
@@ -14,6 +15,8 @@ from crewroom.chat import (
     topics,
     waking,
 )
+from crewroom.decisions import grants, questions
+from crewroom.decisions.lifecycle import DecisionChanged, expire_decisions
 from crewroom.members import (
     accounts,
     connections,
@@ -22,27 +25,45 @@ from crewroom.members import (
     invitations,
     logins,
     passwords,
+    pausing,
     presence,
     signals,
 )
 from crewroom.operations import catalogue, idempotency
 from crewroom.operations.context import Handlers
-from crewroom.views import delivery, events
+from crewroom.views import attention, audit, delivery, events
+from crewroom.work import artifacts, board, claiming, leases, lifecycle, planning, reservations
 
 # Importing a module declares its operations.
 DECLARING = (
     (accounts, connections, credentials, directory, invitations, logins, passwords, presence),
     (channels, files, history, inbox, membership, positions, posting, reactions, revising),
-    (topics, waking, delivery, events, catalogue),
+    (topics, waking, grants, questions, artifacts, board, claiming, planning, reservations),
+    (
+        deciding,
+        proposing,
+        reading,
+        verifying,
+        attention,
+        audit,
+        delivery,
+        events,
+        catalogue,
+        pausing,
+    ),
 )
 
 HANDLERS: Handlers = {
     signals.Arrived: [roster.welcome],
     signals.Retired: [roster.see_off],
-    signals.Connected: [waking.rearm],
+    signals.Connected: [waking.rearm, leases.greet],
+    DecisionChanged: [lifecycle.follow_decision, following.follow_decision],
+    lifecycle.WorkMoved: [following.follow_work],
 }
 
-# Each runs about once a minute, in a transaction of its own, on any number of servers.
+# Each runs in a transaction of its own, on any number of servers: timers every second,
+# and chores every minute.
+TIMERS = (leases.expire_leases, expire_decisions)
 CHORES = (
     idempotency.purge_replies,
     invitations.purge_invitations,

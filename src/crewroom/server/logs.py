@@ -27,3 +27,6 @@ def configure_logs(level: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(render, foreign_pre_chain=shared))
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
+    # These speak of addresses that hold secrets.
+    for talkative in ("apprise", "mcp.client"):
+        logging.getLogger(talkative).setLevel(logging.CRITICAL)

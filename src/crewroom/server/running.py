@@ -1,4 +1,4 @@
-"""A server's life: take the port and the home, serve, do the chores, and stop cleanly."""
+"""A server's life: take the port and the home, serve, do its jobs, and stop cleanly."""
 
 import asyncio
 import contextlib
@@ -11,17 +11,15 @@ from collections.abc import AsyncIterator, Iterator
 import structlog
 import uvicorn
 
-from crewroom.kernel import address, home, limits
+from crewroom.kernel import address, home
 from crewroom.kernel.clock import Clock, system_clock
 from crewroom.kernel.errors import Conflict, Invalid, Unavailable
 from crewroom.operations.dispatch import Dispatcher
 from crewroom.realm.opening import make_home, open_realm
 from crewroom.realm.settings import Settings
-from crewroom.realm.wiring import CHORES
 from crewroom.server.app import build_app
+from crewroom.server.jobs import GRACE, running_jobs
 from crewroom.store.opening import sqlite_file
-
-_GRACE = 5  # seconds for requests under way to finish
 
 log = structlog.get_logger()
 
@@ -46,36 +44,21 @@ async def serving(settings: Settings, clock: Clock = system_clock) -> AsyncItera
                 access_log=False,
                 server_header=False,
                 timeout_keep_alive=75,
-                timeout_graceful_shutdown=_GRACE,
+                timeout_graceful_shutdown=GRACE,
             )
             config.load()
             server = _Server(config)
             _note_whereabouts(settings, realm, listener.getsockname()[1])
             answering = asyncio.create_task(server.serve([listener]))
-            chores = asyncio.create_task(_keep_house(realm))
             log.info("started", url=realm.installation.url, database=realm.store.engine.name)
-            try:
-                yield realm
-            finally:
-                chores.cancel()
-                server.should_exit = True
-                realm.drain()
-                await asyncio.wait([answering, chores])
+            async with running_jobs(realm, settings.alerts):
+                try:
+                    yield realm
+                finally:
+                    server.should_exit = True
+                    realm.drain()
+                    await answering
     log.info("stopped")
-
-
-async def do_chores(realm: Dispatcher) -> None:
-    for chore in CHORES:
-        await realm.console(chore)
-
-
-async def _keep_house(realm: Dispatcher) -> None:
-    while True:
-        await asyncio.sleep(limits.MINUTE)
-        try:
-            await do_chores(realm)
-        except Exception:
-            log.exception("chores failed; trying again in a minute")
 
 
 @contextlib.contextmanager
@@ -107,7 +90,7 @@ def _listen(settings: Settings) -> socket.socket:
         )
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
-        return socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+        listener = socket.create_server((settings.host, settings.port), family=family, backlog=2048)
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise Conflict(
@@ -117,6 +100,9 @@ def _listen(settings: Settings) -> socket.socket:
             f"Cannot listen on {settings.host}:{settings.port} ({error.strerror}). "
             "Check --host and --port."
         ) from None
+    # Connections inherit it. Without it a reply's body can wait 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def _note_whereabouts(settings: Settings, realm: Dispatcher, port: int) -> None:

@@ -4,28 +4,38 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from enum import IntEnum
+
+
+class Line(IntEnum):
+    """What one can listen for, beside a member's id."""
+
+    ANY_NEWS = -1
+    OPEN_WORK = -2  # that any member may claim
+    SERVER_WORK = -3
 
 
 class Bell:
     """Used from the event loop's thread only."""
 
     def __init__(self) -> None:
-        self._listeners: dict[int | None, set[asyncio.Event]] = defaultdict(set)
+        self._listeners: dict[int, set[asyncio.Event]] = defaultdict(set)
 
     @contextmanager
-    def listen(self, member_id: int | None) -> Iterator[asyncio.Event]:
-        """Hear what concerns one member, or with None, every commit that has news."""
+    def listen(self, *lines: int) -> Iterator[asyncio.Event]:
         rung = asyncio.Event()
-        self._listeners[member_id].add(rung)
+        for line in lines:
+            self._listeners[line].add(rung)
         try:
             yield rung
         finally:
-            self._listeners[member_id].discard(rung)
-            if not self._listeners[member_id]:
-                del self._listeners[member_id]
+            for line in lines:
+                self._listeners[line].discard(rung)
+                if not self._listeners[line]:
+                    del self._listeners[line]
 
-    def ring(self, member_ids: Collection[int] | None) -> None:
+    def ring(self, lines: Collection[int] | None) -> None:
         """None wakes everyone."""
-        for key in list(self._listeners) if member_ids is None else [None, *member_ids]:
-            for rung in self._listeners.get(key, ()):
+        for line in list(self._listeners) if lines is None else [Line.ANY_NEWS, *lines]:
+            for rung in self._listeners.get(line, ()):
                 rung.set()

@@ -1,4 +1,4 @@
-"""Facts about the realm itself that are settled once, such as which vault key is its own."""
+"""Facts about the realm itself as a whole, such as which vault key is its own."""
 
 from sqlalchemy import Column, Table, Text, select
 
@@ -9,6 +9,11 @@ from crewroom.store.transaction import Transaction
 facts = Table("facts", metadata, Column("name", Text, primary_key=True), required("value", Text))
 
 _GET = Statement(select(facts.c.value).where(facts.c.name == param("name")))
+_DROP = Statement(facts.delete().where(facts.c.name == param("name")))
+
+
+def drop_fact(db: Transaction, name: str) -> None:
+    db.run(_DROP, name=name)
 
 
 def get_fact(db: Transaction, name: str) -> str | None:

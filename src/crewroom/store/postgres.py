@@ -81,11 +81,11 @@ class PostgresStore(Store):
                 "The database did not answer. Try again shortly, with the same Idempotency-Key."
             ) from error
         if db.news:
-            self._loop.call_soon_threadsafe(self.bell.ring, db.news.members)
+            self._loop.call_soon_threadsafe(self.bell.ring, db.news.lines)
         return result
 
     def _word(self, news: News) -> str:
-        named = map(str, news.members) if len(news.members) <= _NAMED_IN_NOTIFY else ["*"]
+        named = map("{:d}".format, news.lines) if len(news.lines) <= _NAMED_IN_NOTIFY else ["*"]
         return " ".join([self._name, *named])
 
     async def _listen(self) -> None:

@@ -8,9 +8,11 @@ from sqlalchemy import (
     Column,
     Dialect,
     ForeignKey,
+    Index,
     Integer,
     MetaData,
     TypeDecorator,
+    text,
 )
 
 metadata = MetaData()
@@ -41,6 +43,11 @@ def serial() -> Column[Any]:
 
 def required(name: str, kind: Any, **options: Any) -> Column[Any]:
     return Column(name, kind, nullable=False, **options)
+
+
+def partial(name: str, *columns: str, where: str, unique: bool = False) -> Index:
+    only = text(where)
+    return Index(name, *columns, unique=unique, sqlite_where=only, postgresql_where=only)
 
 
 def refers(name: str, table: str, *, nullable: bool = False, **options: Any) -> Column[Any]:

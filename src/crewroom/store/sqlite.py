@@ -127,7 +127,7 @@ class SqliteStore(Store):
 
     def _answer(self, batch: list[_Job], news: News) -> None:
         if news:
-            self.bell.ring(news.members)
+            self.bell.ring(news.lines)
         for job in batch:
             if job.answer.cancelled():
                 continue

@@ -53,7 +53,7 @@ def _among(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
     if compiler.dialect.name == "sqlite":
         rows = select(func.json_each(values).table_valued("value").c.value)
         return f"{left} IN ({compiler.process(rows, **options)})"
-    kind = column.type.compile(compiler.dialect)
+    kind = "bigint" if column.type.python_type is int else "text"
     listed = compiler.process(values, **options)
     return f"{left} = ANY(ARRAY(SELECT json_array_elements_text({listed})::{kind}))"
 
@@ -130,3 +130,9 @@ def insertion(table: Table) -> Statement:
 @cache
 def revision(table: Table) -> Statement:
     return Statement(table.update().where(table.c.id == param("row_id")))
+
+
+@cache
+def locking(table: Table) -> Statement:
+    row = select(table.c.id).where(table.c.id == param("row_id"))
+    return Statement(row.with_for_update(key_share=True))

@@ -5,22 +5,22 @@ from typing import Any
 
 from sqlalchemy import Dialect, Table
 
-from crewroom.store.statement import Row, Statement, insertion, revision
+from crewroom.store.statement import Row, Statement, insertion, locking, revision
 
 
 @dataclass
 class News:
-    """What a commit announces: events for the log, and members whose waits should look again."""
+    """What a commit announces: events for the log, and the lines of the bell to ring."""
 
     events: list[dict[str, Any]] = field(default_factory=list)
-    members: set[int] = field(default_factory=set)
+    lines: set[int] = field(default_factory=set)
 
     def __bool__(self) -> bool:
-        return bool(self.events or self.members)
+        return bool(self.events or self.lines)
 
     def absorb(self, other: "News") -> None:
         self.events += other.events
-        self.members |= other.members
+        self.lines |= other.lines
 
 
 class Transaction:
@@ -61,6 +61,13 @@ class Transaction:
 
     def update(self, table: Table, row_id: int, /, **values: Any) -> None:
         self.run(revision(table), row_id=row_id, **values)
+
+    def lock_row(self, table: Table, row_id: int) -> bool:
+        """Like `lock`, on a row, which a claim's SKIP LOCKED can then pass over."""
+        if self.dialect.name == "sqlite":
+            return False
+        self.all(locking(table), row_id=row_id)
+        return True
 
     def lock(self, space: str, key: int = 0) -> bool:
         """Queue behind others who hold the same lock, until the commit.

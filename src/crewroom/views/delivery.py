@@ -12,6 +12,7 @@ from crewroom.chat.tables import messages, notices
 from crewroom.kernel import limits
 from crewroom.members.directory import find_members, is_connected
 from crewroom.members.models import Activity, MemberState
+from crewroom.members.pausing import is_paused
 from crewroom.operations.actor import Kind, Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
@@ -48,6 +49,8 @@ def _judge(ctx: Context, message: Row, agent: Row) -> tuple[DeliveryState, str]:
         return _State.NOT_CONNECTED, f"not connected; it is {agent.state}"
     if notice is None:
         return _State.SEEN, "seen"
+    if is_paused(ctx, agent.id):
+        return _State.PAUSED, "paused by a person; resume it on the Members page"
     if notice.held:
         return _State.PAUSED, "paused; agents wake each other here again once a person posts"
     if not is_connected(ctx, agent):

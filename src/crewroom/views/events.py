@@ -5,14 +5,16 @@ from typing import Self
 from pydantic import model_validator
 from sqlalchemy import or_, select
 
-from crewroom.chat.access import READABLE, READER, readable_messages, reader
+from crewroom.chat.access import READABLE, readable_messages
 from crewroom.chat.showing import show_messages
 from crewroom.chat.tables import channels
 from crewroom.kernel.errors import Conflict
+from crewroom.members.directory import READER, reader
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
 from crewroom.operations.shapes import Paged, Waiting
+from crewroom.store.bell import Line
 from crewroom.store.events import events, last_event_id
 from crewroom.store.statement import Statement, param
 from crewroom.views.models import Event, Events
@@ -43,7 +45,7 @@ def _has_news(page: Events) -> bool:
     return bool(page.items or page.more)
 
 
-@operation("event.list", Scope.READ, until=_has_news, hears_all=True)
+@operation("event.list", Scope.READ, until=_has_news, hears=Line.ANY_NEWS)
 def list_events(ctx: Context, request: ListEvents) -> Events:
     """List what happened after a cursor. Without one, it answers with the cursor of now."""
     last = last_event_id(ctx.db)

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -38,6 +38,12 @@ EventType = Literal[
     "member.changed",
     "inbox.changed",
     "delivery.changed",
+    "pause.changed",
+    "work.changed",
+    "decision.changed",
+    "action.changed",
+    "grant.changed",
+    "attention.changed",
 ]
 
 
@@ -48,6 +54,9 @@ class Event(Output):
     channel_id: int | None = None
     topic_id: int | None = None
     member_id: int | None = None
+    work_id: int | None = None
+    decision_id: int | None = None
+    action_id: int | None = None
     message_id: int | None = None
     message: Message | None = Field(None, description="As it is now, if posted or changed.")
 
@@ -56,3 +65,49 @@ class Events(Output):
     items: list[Event]
     more: bool
     cursor: str = Field(description="Where to go on from, even when there is no more for now.")
+
+
+class Need(StrEnum):
+    """In the order in which they are listed."""
+
+    DECISION = "decision"
+    UNKNOWN = "unknown"
+    STOPPED = "stopped"
+    ARTIFACT = "artifact"
+    STUCK = "stuck"
+    SILENT = "silent"
+    LOOP = "loop"
+
+
+class Remedy(Output):
+    """An operation to call, with the arguments that the row knows."""
+
+    label: str
+    operation: str
+    arguments: dict[str, Any]
+
+
+class Attention(Output):
+    id: str = Field(description="Changes when the matter does, which brings a hidden row back.")
+    kind: Need
+    title: str
+    detail: str
+    since: datetime
+    remedies: list[Remedy]
+    member: str | None = Field(None, description="Who it comes from, or is about.")
+    decision: int | None = None
+    action: int | None = None
+    work: int | None = None
+    artifact: int | None = None
+    channel: str | None = None
+    topic: str | None = None
+    hidden: bool = False
+
+
+class AuditEntry(Output):
+    id: int
+    at: datetime
+    type: str
+    member: str | None = Field(description="Empty for the server and its console.")
+    credential: int | None
+    detail: dict[str, Any]

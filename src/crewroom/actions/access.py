@@ -1,0 +1,148 @@
+"""Who sees an action, and how it stands.
+
+Its proposer and their person see it, as do its approvers, admins, and its topic's readers.
+"""
+
+from typing import Any
+
+from sqlalchemy import ColumnElement, and_, case, func, or_, select
+
+from crewroom.actions.models import Action, ActionState
+from crewroom.actions.tables import actions
+from crewroom.chat.access import READABLE
+from crewroom.chat.tables import channels, topics
+from crewroom.decisions.access import MAY_ANSWER, PLACE, decider, how_to_wait
+from crewroom.decisions.models import DecisionState
+from crewroom.decisions.tables import decisions, grants
+from crewroom.kernel.errors import NotFound
+from crewroom.members.directory import READER, READER_IS_ADMIN, READERS_OWN
+from crewroom.members.tables import members
+from crewroom.operations.context import Context
+from crewroom.operations.shapes import Id, Input
+from crewroom.store.schema import Moment
+from crewroom.store.statement import Row, Statement, param
+from crewroom.work.access import LIVE_ATTEMPT
+from crewroom.work.states import BLOCKED, CANCELLED, DONE, FAILED
+from crewroom.work.tables import attempts, work
+
+_a, _d, _w, _State = actions.c, decisions.c, work.c, ActionState
+_cleanup = work.alias("cleanup_item")
+_proposer, _editor, _approver = (members.alias(n) for n in ("proposer", "editor", "approver"))
+_open = _d.state == DecisionState.OPEN.value
+
+STATE: ColumnElement[str] = case(
+    (_w.state == DONE.value, _State.DONE.value),
+    (_w.state == FAILED.value, _State.FAILED.value),
+    (_w.state == BLOCKED.value, _State.UNKNOWN.value),
+    (_w.state == CANCELLED.value, _State.DENIED.value),
+    (attempts.c.acted, _State.RUNNING.value),
+    (_w.id.is_not(None), _State.APPROVED.value),
+    (and_(_open, _d.expires_at > param("now", Moment)), _State.PROPOSED.value),
+    (or_(_open, _d.state == DecisionState.EXPIRED.value), _State.EXPIRED.value),
+    else_=_State.DENIED.value,
+)
+# Those who answer for what came of it.
+CONCERNS_READER = or_(
+    _a.proposer_id.in_(READERS_OWN), MAY_ANSWER, grants.c.granter_id == READER, READER_IS_ADMIN
+)
+_ALL = (
+    select(
+        actions,
+        STATE.label("state"),
+        _proposer.c.handle.label("proposer"),
+        _editor.c.handle.label("editor"),
+        _approver.c.handle.label("approver"),
+        MAY_ANSWER.label("may_approve"),
+        channels.c.name.label("channel"),
+        topics.c.name.label("topic"),
+        topics.c.work_id.label("task"),
+        _d.expires_at,
+        _w.assignee_id,
+        _w.changed_at,
+        func.coalesce(_w.result, _w.reason).label("result"),
+        _cleanup.c.state.label("cleanup_state"),
+    )
+    .select_from(actions)
+    .join(_proposer, _proposer.c.id == _a.proposer_id)
+    .outerjoin(_editor, _editor.c.id == _a.editor_id)
+    .outerjoin(decisions, _d.id == _a.decision_id)
+    .outerjoin(grants, grants.c.id == _a.grant_id)
+    .outerjoin(_approver, _approver.c.id == func.coalesce(_d.answerer_id, grants.c.granter_id))
+    .outerjoin(work, _w.id == _a.work_id)
+    .outerjoin(attempts, LIVE_ATTEMPT)
+    .outerjoin(_cleanup, _cleanup.c.id == _a.cleanup_id)
+    .outerjoin(PLACE, and_(topics.c.id == _a.topic_id, READABLE))
+    .add_columns(CONCERNS_READER.label("concerns_reader"))
+)
+ACTIONS = _ALL.where(or_(CONCERNS_READER, channels.c.id.is_not(None)))
+
+_ANY = Statement(_ALL.where(_a.id == param("id")))
+_ONE = Statement(ACTIONS.where(_a.id == param("id")))
+_OF_WORK = Statement(
+    select(_a.id).where(or_(_a.work_id == param("work"), _a.cleanup_id == param("work")))
+)
+
+
+class OneAction(Input):
+    action: Id
+
+
+def onlooker(ctx: Context) -> dict[str, Any]:
+    """The parameters that `ACTIONS` takes."""
+    return {**decider(ctx), "now": ctx.now}
+
+
+def load_action(ctx: Context, action_id: int) -> Row:
+    """For the consequences of a change, whoever made it."""
+    return ctx.db.all(_ANY, id=action_id, **onlooker(ctx))[0]
+
+
+def action_of(ctx: Context, item: Row) -> Row | None:
+    """The action that a work item carries out, or cleans up after."""
+    action_id = ctx.db.scalar(_OF_WORK, work=item.id)
+    return action_id and load_action(ctx, action_id)
+
+
+def access_action(ctx: Context, action_id: int) -> Row:
+    if action := ctx.db.first(_ONE, id=action_id, **onlooker(ctx)):
+        return action
+    raise NotFound(f"You can see no action {action_id}. action.list shows those that you can.")
+
+
+def lock_action(ctx: Context, action_id: int) -> Row:
+    ctx.db.lock_row(actions, action_id)
+    return access_action(ctx, action_id)
+
+
+def _guidance(ctx: Context, action: Row) -> str | None:
+    if action.proposer_id != ctx.actor.id:
+        return None
+    if action.state == _State.APPROVED and action.assignee_id:
+        return f'It is yours to carry out. Claim work {action.work_id} with slot "action".'
+    if action.state == _State.UNKNOWN:
+        return "It may have happened. Do not repeat it; a person will find out."
+    if action.state == _State.PROPOSED:
+        return f"A person has been asked. {how_to_wait(ctx, 'action.get')}"
+    if action.state in (_State.APPROVED, _State.RUNNING) and not action.assignee_id:
+        return f"It is approved, and the server carries it out. {how_to_wait(ctx, 'action.get')}"
+    return None
+
+
+def show_action(ctx: Context, action: Row) -> Action:
+    return Action(
+        **action._asdict(),
+        decision=action.decision_id,
+        work=action.work_id,
+        by_proposer=action.assignee_id is not None,
+        cleanup_work=action.cleanup_id,
+        guidance=_guidance(ctx, action),
+    )
+
+
+def fresh_action(ctx: Context, action_id: int) -> Action:
+    return show_action(ctx, access_action(ctx, action_id))
+
+
+def replay_action(ctx: Context, action: Action) -> Action:
+    access_action(ctx, action.id)
+    return action

@@ -1,0 +1,1 @@
+"""The kinds of connector. Each is one file, and a line in `catalogue`."""

@@ -1,0 +1,165 @@
+"""What every kind of connector has: the operator's settings for it, and one call."""
+
+import json
+import os
+import re
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Annotated, Any, ClassVar
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field
+
+from crewroom.decisions.audience import ADMINS, EVERYONE, Names
+from crewroom.decisions.policy import Labels
+from crewroom.kernel import limits
+from crewroom.kernel.errors import Invalid
+from crewroom.operations.shapes import Phrase
+
+Arguments = dict[str, Any]
+
+_SHORTEST_SECRET = 6
+
+
+class Verdict(StrEnum):
+    DONE = "done"
+    FAILED = "failed"  # the destination said so, or was never reached
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    verdict: Verdict
+    text: str
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A tool, as its connector describes it."""
+
+    description: str
+    schema: dict[str, Any]
+
+
+def _expand(text: str) -> str:
+    def value_of(found: re.Match[str]) -> str:
+        if value := os.environ.get(found[1]):
+            return value
+        raise ValueError(f"the environment variable {found[1]} is not set")
+
+    return re.sub(r"\$\{(\w+)\}", value_of, text.strip())
+
+
+def _web_address(url: str) -> str:
+    if urlsplit(url).scheme not in ("http", "https") or not urlsplit(url).hostname:
+        raise ValueError("give an address that starts with https:// or http://")
+    return url
+
+
+Secret = Annotated[str, AfterValidator(_expand)]
+Address = Annotated[Secret, AfterValidator(_web_address)]
+
+
+def origin_of(url: str) -> str:
+    """The rest of an address is often the secret itself, as with webhooks."""
+    return f"{urlsplit(url).scheme}://{urlsplit(url).netloc.rpartition('@')[2]}"
+
+
+def secrets_in(url: str) -> list[str]:
+    parts = urlsplit(url)
+    steps = [step for step in re.split(r"[/?&=]", f"{parts.path}?{parts.query}") if len(step) >= 16]
+    return [url, parts.password or "", *steps]
+
+
+class ToolSettings(Labels):
+    read_by: Names = Field([], description="Marks it as a read, which these may call unasked.")
+
+
+class Connector(Labels, ABC):
+    by_server: ClassVar[bool] = True
+    only_tool: ClassVar[str | None] = None
+
+    description: str = ""
+    account: Phrase = ""
+    users: Names = Field([EVERYONE])
+    approvers: Names = Field([ADMINS], min_length=1)
+    timeout: float = Field(30, gt=0, le=limits.HOUR)
+
+    @abstractmethod
+    def destination(self) -> str:
+        """Where its calls go, as anyone may be shown."""
+
+    @abstractmethod
+    def route(self) -> Any:
+        """All that decides where a call goes and in whose name, secrets included."""
+
+    @abstractmethod
+    def settings_for(self, tool: str) -> ToolSettings: ...
+
+    @abstractmethod
+    def offers(self) -> dict[str, Offer] | None:
+        """Its tools, as far as they are known without asking."""
+
+    @abstractmethod
+    async def send(self, tool: str, arguments: Arguments, key: str) -> Outcome:
+        """One call, never repeated. Whatever it raises leaves the outcome unknown."""
+
+    def secrets(self) -> list[str]:
+        return []
+
+    async def discover(self) -> None:
+        """Ask for its tools, if that takes a call."""
+
+    def tool_named(self, tool: str | None) -> str:
+        offers = self.offers()
+        tool = tool or self.only_tool
+        if not tool or (offers is not None and tool not in offers):
+            known = f" It has: {', '.join(offers)}." if offers else ""
+            raise Invalid(f"Name one of this connector's tools as tool.{known}")
+        return tool
+
+    def check(self, tool: str | None, arguments: Arguments) -> str:
+        """Refuse what could not be sent, before a person is asked. Returns the tool's name."""
+        tool, offers = self.tool_named(tool), self.offers()
+        if offers and offers[tool].schema.keys() - {"type"}:
+            _check_schema(offers[tool].schema, arguments)
+        return tool
+
+    def scrub(self, text: str) -> str:
+        """A destination may echo what it was sent."""
+        words = {word for secret in self.secrets() for word in (secret, *secret.split()[1:])}
+        spellings = words | {json.dumps(word)[1:-1] for word in words}
+        for secret in sorted(spellings, key=len, reverse=True):
+            if len(secret) >= _SHORTEST_SECRET:
+                text = text.replace(secret, "[secret]")
+        text = text.replace("\0", "").encode(errors="replace").decode()
+        if len(text) > limits.RESULT_LENGTH:
+            return (
+                text[: limits.RESULT_LENGTH - 40]
+                + f"\n[cut at {limits.RESULT_LENGTH:,} characters]"
+            )
+        return text
+
+
+class OneTool(Connector, ToolSettings, ABC):
+    """A connector that does one thing, and so takes that tool's settings itself."""
+
+    arguments: dict[str, Any] = Field({"type": "object"}, description="A JSON schema.")
+
+    def settings_for(self, tool: str) -> ToolSettings:
+        return self
+
+    def offers(self) -> dict[str, Offer]:
+        return {str(self.only_tool): Offer(self.description, self.arguments)}
+
+
+def _check_schema(schema: dict[str, Any], arguments: Arguments) -> None:
+    from jsonschema import Draft202012Validator, validators
+    from referencing import Registry
+
+    kind = validators.validator_for(schema, Draft202012Validator)
+    # With an empty registry, a $ref to another address is not fetched.
+    for fault in kind(schema, registry=Registry()).iter_errors(arguments):
+        where = ".".join(["arguments", *map(str, fault.path)])
+        raise Invalid(f"{where}: {fault.message[:300]}. connector.list shows the tool's schema.")

@@ -1,0 +1,156 @@
+"""Whether an action may go ahead: by policy, a standing grant or a person's yes."""
+
+from crewroom.actions.connectors.base import Connector
+from crewroom.actions.connectors.catalogue import access_connector, binding_of
+from crewroom.actions.tables import actions
+from crewroom.decisions.audience import is_named
+from crewroom.decisions.grants import Use, add_grant, spend_grant, standing_grants, usable_grant
+from crewroom.decisions.lifecycle import open_decision
+from crewroom.decisions.models import DecisionKind, Extent
+from crewroom.decisions.policy import Effect, Policy
+from crewroom.kernel import limits
+from crewroom.kernel.digests import digest_of
+from crewroom.kernel.errors import Conflict, Forbidden
+from crewroom.members.directory import access_active_member, access_member
+from crewroom.members.models import MemberState
+from crewroom.operations.context import Context
+from crewroom.store.statement import Row
+from crewroom.work.access import load_item
+from crewroom.work.lifecycle import record
+from crewroom.work.models import WorkKind
+from crewroom.work.planning import insert_item
+
+COVERED = (
+    *("connector", "destination", "account", "binding"),
+    *("tool", "label", "arguments", "evidence", "cleanup"),
+)
+
+
+def uses_of(action: Row) -> list[Use]:
+    """Its effect, and then any clean-up."""
+    steps = [{"tool": action.tool, "arguments": action.arguments}, action.cleanup]
+    return [Use(action.connector, **step) for step in steps if step]
+
+
+def effect_on(ctx: Context, connector: Connector, member: Row, use: Use) -> Effect:
+    labels = connector.settings_for(use.tool)
+    effect = ctx.realm.part(Policy).effect(member, use.connector, use.tool, labels)
+    if effect is Effect.DENY:
+        raise Forbidden(
+            f"The operator's policy denies @{member.handle} {use.tool} on {use.connector}. "
+            "No approval can lift that.",
+            code="denied_by_policy",
+        )
+    return effect
+
+
+def approvers_of(connector: Connector, proposer: Row) -> list[str]:
+    """For an agent's own tool its person may approve too, unless the operator has named others."""
+    if connector.by_server or "approvers" in connector.model_fields_set:
+        return connector.approvers
+    return [*connector.approvers, proposer.person or proposer.handle]
+
+
+def may_approve(ctx: Context, connector: Connector, proposer: Row, person_id: int) -> bool:
+    person = access_member(ctx, person_id)
+    return person.state == MemberState.ACTIVE and is_named(
+        person, approvers_of(connector, proposer)
+    )
+
+
+def standing(ctx: Context, action: Row) -> tuple[Connector, Row]:
+    """Its connector and proposer, if all is as it was when the digest was made."""
+    proposer = access_active_member(ctx, action.proposer_id)
+    connector = access_connector(ctx, action.connector, proposer)
+    stored = {name: getattr(action, name) for name in COVERED}
+    if digest_of(stored | {"binding": binding_of(ctx, connector)}) != action.digest:
+        raise Conflict(
+            f"The destination or account of {action.connector} has changed since this was "
+            "proposed. Edit it, or propose it again, to see where it would go now.",
+            code="stale",
+        )
+    for use in uses_of(action):
+        effect_on(ctx, connector, proposer, use)
+    return connector, proposer
+
+
+def seek_permission(ctx: Context, action: Row, lasts: float) -> None:
+    connector, proposer = standing(ctx, action)
+    sources: list[Row] = []
+    # What another member wrote never rides on the proposer's grants.
+    covered = ctx.actor.id == proposer.id
+    for use in uses_of(action):
+        if covered and effect_on(ctx, connector, proposer, use) is not Effect.ALLOW:
+            found = standing_grants(ctx, proposer.id, action.binding, use)
+            valid = [it for it in found if may_approve(ctx, connector, proposer, it.granter_id)]
+            covered, sources = bool(valid), sources + valid[:1]
+    if covered:
+        source = sources[0] if sources else None
+        approve(ctx, action, source and source.granter_id, source and source.id)
+        return
+    decision_id = open_decision(
+        ctx,
+        kind=DecisionKind.CONFIRM,
+        question=action.label,
+        digest=action.digest,
+        asker_id=proposer.id,
+        of=approvers_of(connector, proposer),
+        topic_id=action.topic_id,
+        lasts=lasts,
+        action_id=action.id,
+    )
+    ctx.db.update(actions, action.id, decision_id=decision_id)
+
+
+def approve(
+    ctx: Context, action: Row, granter_id: int | None, source_id: int | None = None
+) -> None:
+    """Leave a grant for one use, and queue the work."""
+    connector, proposer = standing(ctx, action)
+    if granter_id and not may_approve(ctx, connector, proposer, granter_id):
+        raise Forbidden(f"You are no longer among the approvers of {action.connector}.")
+    grant_id = add_grant(
+        ctx,
+        proposer.id,
+        uses_of(action)[0],
+        Extent.ONCE,
+        action.digest,
+        limits.APPROVAL_LIFE,
+        granter_id=granter_id,
+        source_id=source_id,
+    )
+    assignee_id = None if connector.by_server else proposer.id
+    work_id = queue_step(ctx, action, WorkKind.ACTION, assignee_id)
+    ctx.db.update(actions, action.id, grant_id=grant_id, work_id=work_id)
+    ctx.audit("action.approved", action=action.id, digest=action.digest, grant=grant_id)
+
+
+def queue_step(ctx: Context, action: Row, kind: WorkKind, assignee_id: int | None) -> int:
+    title = action.label if kind is WorkKind.ACTION else f"Clean up after: {action.label}"
+    work_id = insert_item(
+        ctx,
+        kind,
+        title,
+        action.proposer_id,
+        instruction=f"Part of action {action.id}.",
+        assignee_id=assignee_id,
+        rank=0,  # a person has just said yes, and is waiting to see it happen
+    )
+    record(ctx, load_item(ctx, work_id), "created")
+    return work_id
+
+
+def last_check(ctx: Context, action: Row, item: Row) -> tuple[Connector, Use]:
+    """The last check before a call. For the effect itself, it spends the grant."""
+    connector, proposer = standing(ctx, action)
+    if item.kind == WorkKind.CLEANUP:
+        return connector, uses_of(action)[1]
+    grant = usable_grant(ctx, action.grant_id)
+    if grant and grant.granter_id is None:
+        effects = {effect_on(ctx, connector, proposer, use) for use in uses_of(action)}
+        holds = effects == {Effect.ALLOW}
+    else:
+        holds = grant is not None and may_approve(ctx, connector, proposer, grant.granter_id)
+    if not (holds and spend_grant(ctx, action.grant_id, action.digest)):
+        raise Conflict("Its yes was revoked, or has lapsed. Propose it again.", code="void")
+    return connector, uses_of(action)[0]

@@ -1,0 +1,102 @@
+"""Who sees a decision: its asker and their person, who may answer it, and its topic's readers."""
+
+from collections import defaultdict
+from typing import Any
+
+from sqlalchemy import and_, exists, or_, select
+
+from crewroom.chat.access import READABLE
+from crewroom.chat.tables import channels, topics
+from crewroom.decisions.audience import names_of
+from crewroom.decisions.models import Decision, DecisionState
+from crewroom.decisions.tables import audiences, decisions
+from crewroom.kernel.errors import NotFound
+from crewroom.members.directory import READERS_OWN, access_member, is_connected, reader
+from crewroom.members.tables import members
+from crewroom.operations.context import Context
+from crewroom.store.statement import Row, Statement, among, param
+
+_d = decisions.c
+_asker, _answerer = members.alias("asker"), members.alias("answerer")
+
+MAY_ANSWER = (
+    exists()
+    .where(audiences.c.decision_id == _d.id, among(audiences.c.name, "reader_names"))
+    .correlate(decisions)
+)
+# For the outer join of a topic and its channel, which are left out if the reader may not see them.
+PLACE = topics.join(channels, channels.c.id == topics.c.channel_id)
+DECISIONS = (
+    select(
+        decisions,
+        _asker.c.handle.label("asker"),
+        _answerer.c.handle.label("answerer"),
+        channels.c.name.label("channel"),
+        topics.c.name.label("topic"),
+        topics.c.work_id.label("work"),
+        MAY_ANSWER.label("may_answer"),
+    )
+    .select_from(decisions)
+    .join(_asker, _asker.c.id == _d.asker_id)
+    .outerjoin(_answerer, _answerer.c.id == _d.answerer_id)
+    .outerjoin(PLACE, and_(topics.c.id == _d.topic_id, READABLE))
+    .where(or_(_d.asker_id.in_(READERS_OWN), MAY_ANSWER, channels.c.id.is_not(None)))
+)
+_ONE = Statement(DECISIONS.where(_d.id == param("id")))
+_AUDIENCES = Statement(
+    select(audiences).where(among(audiences.c.decision_id, "ids")).order_by(audiences.c.name)
+)
+
+
+def decider(ctx: Context) -> dict[str, Any]:
+    """The parameters that `MAY_ANSWER` and the channels' condition take."""
+    return {**reader(ctx), "reader_names": names_of(ctx.actor) if ctx.actor.is_person else []}
+
+
+def access_decision(ctx: Context, decision_id: int) -> Row:
+    if decision := ctx.db.first(_ONE, id=decision_id, **decider(ctx)):
+        return decision
+    raise NotFound(
+        f"You can see no decision {decision_id}. decision.list shows those that you can."
+    )
+
+
+def audiences_of(ctx: Context, decision_ids: list[int]) -> dict[int, list[str]]:
+    named = defaultdict(list)
+    for decision_id, name in ctx.db.all(_AUDIENCES, ids=decision_ids):
+        named[decision_id].append(name)
+    return named
+
+
+def state_of(ctx: Context, decision: Row) -> DecisionState:
+    """Expired from the moment that it is, even before the server has noted that."""
+    late = decision.state == DecisionState.OPEN and decision.expires_at <= ctx.now
+    return DecisionState.EXPIRED if late else DecisionState(decision.state)
+
+
+def how_to_wait(ctx: Context, operation: str) -> str:
+    me = access_member(ctx, ctx.actor.id)
+    if me.wakeable and is_connected(ctx, me):
+        return "End your turn and do not poll: you will be woken with the outcome."
+    return f"Wait for the outcome with {operation} and wait=50, or find it in your inbox."
+
+
+def show_decisions(ctx: Context, rows: list[Row]) -> list[Decision]:
+    named = audiences_of(ctx, [row.id for row in rows])
+    shown = []
+    for row in rows:
+        state = state_of(ctx, row)
+        waits = state is DecisionState.OPEN and row.asker_id == ctx.actor.id
+        shown.append(
+            Decision(
+                **row._asdict() | {"state": state},
+                of=named[row.id],
+                action=row.action_id,
+                guidance=how_to_wait(ctx, "decision.get") if waits else None,
+            )
+        )
+    return shown
+
+
+def fresh_decision(ctx: Context, decision_id: int) -> Decision:
+    return show_decisions(ctx, [access_decision(ctx, decision_id)])[0]

@@ -1,0 +1,145 @@
+"""A decision opens, and closes once: answered, expired or withdrawn. Every yes comes this way."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import select
+
+from crewroom.chat.models import Reason
+from crewroom.chat.notifying import tell
+from crewroom.chat.tables import topics
+from crewroom.decisions.access import access_decision, audiences_of, state_of
+from crewroom.decisions.audience import people_named
+from crewroom.decisions.models import NO, YES, DecisionKind, DecisionState
+from crewroom.decisions.tables import audiences, decisions
+from crewroom.kernel.errors import Conflict, Forbidden, Invalid
+from crewroom.operations.context import Context
+from crewroom.operations.shapes import name_key
+from crewroom.store.statement import Row, Statement, param
+
+_SPELLINGS = {"y": YES, "true": YES, "n": NO, "false": NO}
+
+_d = decisions.c
+_open = _d.state == DecisionState.OPEN.value
+_ROW = Statement(
+    select(decisions, topics.c.channel_id, topics.c.work_id)
+    .outerjoin(topics, topics.c.id == _d.topic_id)
+    .where(_d.id == param("id"))
+)
+_NAME = Statement(audiences.insert())
+_CLOSE = Statement(decisions.update().where(_d.id == param("decision"), _open))
+_DUE = Statement(select(_d.id).where(_open, _d.expires_at <= param("now")).limit(100))
+_OPEN_IN = Statement(select(_d.id, _d.asker_id).where(_open, _d.topic_id == param("topic")))
+
+
+@dataclass(frozen=True)
+class DecisionChanged:
+    """It has opened or closed. The row has its topic's `work_id`."""
+
+    decision: Row
+
+
+def open_decision(
+    ctx: Context,
+    *,
+    kind: DecisionKind,
+    question: str,
+    digest: str,
+    asker_id: int,
+    of: Collection[str],
+    topic_id: int | None,
+    lasts: float,
+    options: Sequence[str] = (YES, NO),
+    action_id: int | None = None,
+) -> int:
+    decision_id: int = ctx.db.insert(
+        decisions,
+        kind=kind.value,
+        question=question,
+        options=list(options),
+        digest=digest,
+        asker_id=asker_id,
+        topic_id=topic_id,
+        action_id=action_id,
+        state=DecisionState.OPEN.value,
+        created_at=ctx.now,
+        expires_at=ctx.after(lasts),
+    )
+    ctx.db.run_many(_NAME, [{"decision_id": decision_id, "name": name} for name in sorted(set(of))])
+    _announce(ctx, decision_id)
+    return decision_id
+
+
+def answer_decision(ctx: Context, decision_id: int, digest: str, typed: str) -> None:
+    ctx.db.lock_row(decisions, decision_id)
+    decision = access_decision(ctx, decision_id)
+    if not decision.may_answer:
+        who = ", ".join(audiences_of(ctx, [decision.id])[decision.id])
+        raise Forbidden(f"This is for {who} to answer. Leave it to them.")
+    if (state := state_of(ctx, decision)) is not DecisionState.OPEN:
+        by = f" by @{decision.answerer}" if decision.answerer else ""
+        raise Conflict(f"This is already {state}{by}. Nothing was changed.", code=state)
+    if digest.strip().lower() != decision.digest:
+        raise Conflict(
+            "That digest is not of what is asked now. Look at it again, then answer.", code="stale"
+        )
+    _close(ctx, decision.id, DecisionState.ANSWERED, _understood(decision, typed))
+
+
+def withdraw_decision(ctx: Context, decision_id: int) -> bool:
+    """Returns whether it was still open."""
+    return _close(ctx, decision_id, DecisionState.WITHDRAWN)
+
+
+def open_in(ctx: Context, topic_id: int) -> list[Row]:
+    return ctx.db.all(_OPEN_IN, topic=topic_id)
+
+
+def expire_decisions(ctx: Context) -> None:
+    for decision_id in ctx.db.column(_DUE, now=ctx.now):
+        _close(ctx, decision_id, DecisionState.EXPIRED)
+
+
+def _understood(decision: Row, typed: str) -> str:
+    if decision.kind == DecisionKind.TEXT:
+        if not typed.strip():
+            raise Invalid("The answer is empty. Write one.")
+        return typed.strip()
+    key = name_key(typed)
+    key = _SPELLINGS.get(key, key) if decision.kind == DecisionKind.CONFIRM else key
+    for option in decision.options:
+        if name_key(option) == key:
+            return str(option)
+    raise Invalid(f"The answer must be one of: {', '.join(decision.options)}.")
+
+
+def _close(ctx: Context, decision_id: int, state: DecisionState, answer: str | None = None) -> bool:
+    answerer_id = None if answer is None else ctx.actor.id
+    values = {"state": state.value, "answer": answer, "answerer_id": answerer_id}
+    if not ctx.db.run(_CLOSE, decision=decision_id, closed_at=ctx.now, **values):
+        return False
+    decision = _announce(ctx, decision_id)
+    if decision.action_id is None:  # an action tells its proposer in its own words
+        outcome = f"{state.capitalize()}: {decision.question}"
+        gist = outcome if answer is None else f"{answer[:90]} (to: {decision.question})"
+        tell(ctx, [decision.asker_id], Reason.ANSWERED, ("decision", decision.id, gist))
+    return True
+
+
+def _announce(ctx: Context, decision_id: int) -> Row:
+    [decision] = ctx.db.all(_ROW, id=decision_id)
+    answer = decision.answer if decision.kind == DecisionKind.CONFIRM else None
+    ctx.audit(
+        f"decision.{'asked' if decision.state == DecisionState.OPEN else decision.state}",
+        decision=decision.id,
+        action=decision.action_id,
+        digest=decision.digest,
+        answer=answer,
+    )
+    concerned = {
+        decision.asker_id,
+        *people_named(ctx, audiences_of(ctx, [decision.id])[decision.id]),
+    }
+    ctx.emit_to("decision.changed", concerned, decision.channel_id, decision=decision.id)
+    ctx.signal(DecisionChanged(decision))
+    return decision

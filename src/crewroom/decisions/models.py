@@ -1,0 +1,72 @@
+"""What operations on decisions and grants answer with."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from pydantic import Field
+
+from crewroom.operations.shapes import Output
+
+YES, NO = "yes", "no"
+
+
+class DecisionKind(StrEnum):
+    CONFIRM = "confirm"
+    CHOICE = "choice"
+    TEXT = "text"
+
+
+class DecisionState(StrEnum):
+    OPEN = "open"
+    ANSWERED = "answered"
+    EXPIRED = "expired"
+    WITHDRAWN = "withdrawn"
+
+
+class Decision(Output):
+    id: int
+    kind: DecisionKind
+    question: str
+    options: list[str]
+    digest: str = Field(description="Of exactly what is asked. An answer sends it back.")
+    asker: str
+    of: list[str] = Field(description="Who may answer: handles, or roles such as role:admin.")
+    may_answer: bool
+    channel: str | None
+    topic: str | None
+    work: int | None
+    action: int | None
+    state: DecisionState
+    answer: str | None
+    answerer: str | None
+    created_at: datetime
+    expires_at: datetime
+    guidance: str | None = Field(description="For the asker: what to do next.")
+
+
+class Extent(StrEnum):
+    ONCE = "once"
+    RUN = "run"
+    UNTIL = "until"
+
+
+class GrantState(StrEnum):
+    ACTIVE = "active"
+    SPENT = "spent"
+    ENDED = "ended"
+    REVOKED = "revoked"
+
+
+class Grant(Output):
+    id: int
+    member: str
+    granter: str | None = Field(description="Empty when a policy rule allowed it.")
+    extent: Extent
+    connector: str
+    tool: str
+    arguments: dict[str, Any] = Field(description="The values that it covers, exactly.")
+    free: list[str] = Field(description="Arguments that may have any value.")
+    state: GrantState
+    created_at: datetime
+    until: datetime

@@ -1,0 +1,61 @@
+"""The operator's rules on tools. Deny beats ask, ask beats allow, and no rule means ask."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from fnmatch import fnmatchcase
+from typing import Annotated
+
+from pydantic import Field
+
+from crewroom.decisions.audience import EVERYONE, Names, is_named
+from crewroom.operations.shapes import AnyCase, Input
+from crewroom.store.statement import Row
+
+Label = Annotated[str, AnyCase]
+
+
+class Effect(StrEnum):
+    DENY = "deny"
+    ASK = "ask"
+    ALLOW = "allow"
+
+
+class Labels(Input):
+    """Set by the operator. What a tool says of itself counts for nothing."""
+
+    risk: Label | None = None
+    privacy: Label | None = None
+    groups: list[Label] = Field([])
+
+
+class Rule(Input):
+    """It applies where all that it names matches."""
+
+    effect: Annotated[Effect, AnyCase]
+    connector: Label = "*"
+    tool: Label = "*"
+    members: Names = Field([EVERYONE])
+    risk: Label | None = None
+    privacy: Label | None = None
+    group: Label | None = None
+
+    def applies(self, member: Row, connector: str, tool: str, labels: Labels) -> bool:
+        return (
+            fnmatchcase(connector, self.connector)
+            and fnmatchcase(tool.lower(), self.tool)
+            and is_named(member, self.members)
+            and self.risk in (None, labels.risk)
+            and self.privacy in (None, labels.privacy)
+            and self.group in (None, *labels.groups)
+        )
+
+
+@dataclass(frozen=True)
+class Policy:
+    rules: list[Rule]
+
+    def effect(self, member: Row, connector: str, tool: str, labels: Labels) -> Effect:
+        found = {
+            rule.effect for rule in self.rules if rule.applies(member, connector, tool, labels)
+        }
+        return next((effect for effect in Effect if effect in found), Effect.ASK)

@@ -1,0 +1,164 @@
+"""Putting a question to a person, and answering one."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+from sqlalchemy import Boolean, or_
+
+from crewroom.chat.placing import IN_PLACE, Placed, place_filter, take_place
+from crewroom.decisions.access import (
+    DECISIONS,
+    access_decision,
+    decider,
+    fresh_decision,
+    show_decisions,
+)
+from crewroom.decisions.audience import ADMINS, Names
+from crewroom.decisions.lifecycle import answer_decision, open_decision, withdraw_decision
+from crewroom.decisions.models import NO, YES, Decision, DecisionKind, DecisionState
+from crewroom.decisions.tables import decisions
+from crewroom.kernel import limits
+from crewroom.kernel.digests import digest_of
+from crewroom.kernel.errors import Conflict, Forbidden, Invalid
+from crewroom.members.directory import access_active_member, access_member, answers_for
+from crewroom.operations.actor import Kind, Scope
+from crewroom.operations.context import Context
+from crewroom.operations.registry import operation
+from crewroom.operations.shapes import (
+    LAST_ID,
+    AnyCase,
+    Id,
+    Input,
+    Page,
+    Paged,
+    Phrase,
+    Waiting,
+    name_key,
+    prose,
+)
+from crewroom.store.statement import Statement, param
+
+_d = decisions.c
+_LIST = Statement(
+    DECISIONS.where(_d.id < param("before"), _d.action_id.is_(None))
+    .where(IN_PLACE)
+    .where(
+        or_(
+            ~param("open", Boolean),
+            (_d.state == DecisionState.OPEN.value) & (_d.expires_at > param("now")),
+        )
+    )
+    .order_by(_d.id.desc())
+    .limit(param("limit"))
+)
+
+
+def _in_words(answer: Any) -> Any:
+    return (YES if answer else NO) if isinstance(answer, bool) else answer
+
+
+class Ask(Placed):
+    question: Annotated[str, *prose(limits.QUESTION_LENGTH, required=True)]
+    kind: Annotated[DecisionKind, AnyCase] | None = Field(
+        None, description="By default choice if there are options, and otherwise confirm."
+    )
+    options: list[Annotated[Phrase, Field(min_length=1)]] = Field([], max_length=limits.OPTIONS)
+    of: Names = Field([], max_length=limits.OPTIONS, description="By default, your own person.")
+    ttl: int = Field(limits.DECISION_LIFE, ge=5, le=limits.LONGEST_DECISION)
+
+    @model_validator(mode="after")
+    def _options_fit(self) -> Self:
+        self.kind = self.kind or (DecisionKind.CHOICE if self.options else DecisionKind.CONFIRM)
+        distinct = len({name_key(option) for option in self.options})
+        if self.kind is not DecisionKind.CHOICE and self.options:
+            raise ValueError("only a choice has options")
+        if self.kind is DecisionKind.CHOICE and not 2 <= distinct == len(self.options):
+            raise ValueError("a choice needs two or more options, all different")
+        return self
+
+
+class OneDecision(Input):
+    decision: Id
+
+
+class GetDecision(OneDecision, Waiting):
+    pass
+
+
+class Answer(OneDecision):
+    digest: str = Field(max_length=100, description="That of the decision as you saw it.")
+    answer: Annotated[str, *prose(limits.QUESTION_LENGTH), BeforeValidator(_in_words)] = Field(
+        description="yes or no, one of the options, or free text."
+    )
+
+
+class ListDecisions(Placed, Paged):
+    open: bool = Field(False, description="Only those that still wait for an answer.")
+
+
+def _audience(ctx: Context, named: list[str]) -> list[str]:
+    for name in named:
+        if ":" not in name and access_active_member(ctx, name).kind != Kind.PERSON:
+            raise Invalid(f"@{name} is an agent, and only people decide. Mention it instead.")
+    if ctx.actor.is_person and not named:
+        raise Invalid("of is required. Name the people who may answer.")
+    return named or [access_member(ctx, ctx.actor.id).person or ADMINS]
+
+
+@operation("decision.ask", Scope.WRITE)
+def ask(ctx: Context, request: Ask) -> Decision:
+    """Put a question to a person: yes or no, a choice, or free text."""
+    topic = take_place(ctx, request)
+    kind = DecisionKind(str(request.kind))
+    options = [YES, NO] if kind is DecisionKind.CONFIRM else request.options
+    decision_id = open_decision(
+        ctx,
+        kind=kind,
+        question=request.question,
+        options=options,
+        digest=digest_of([ctx.actor.handle, kind.value, request.question, options]),
+        asker_id=ctx.actor.id,
+        of=_audience(ctx, request.of),
+        topic_id=topic and topic.id,
+        lasts=request.ttl,
+    )
+    return fresh_decision(ctx, decision_id)
+
+
+@operation("decision.get", Scope.READ, until=lambda it: it.state is not DecisionState.OPEN)
+def get(ctx: Context, request: GetDecision) -> Decision:
+    """Show a decision, or wait for its answer."""
+    return fresh_decision(ctx, request.decision)
+
+
+@operation("decision.list", Scope.READ)
+def list_decisions(ctx: Context, request: ListDecisions) -> Page[Decision]:
+    """List questions, newest first. Approvals of actions are in action.list."""
+    rows = ctx.db.all(
+        _LIST,
+        **place_filter(ctx, request),
+        open=request.open,
+        now=ctx.now,
+        before=request.position(LAST_ID),
+        limit=request.limit + 1,
+        **decider(ctx),
+    )
+    return Page.cut(show_decisions(ctx, rows), request.limit)
+
+
+@operation("decision.answer", Scope.DECIDE)
+def answer(ctx: Context, request: Answer) -> Decision:
+    """Answer a decision, once."""
+    answer_decision(ctx, request.decision, request.digest, request.answer)
+    return fresh_decision(ctx, request.decision)
+
+
+@operation("decision.withdraw", Scope.WRITE)
+def withdraw(ctx: Context, request: OneDecision) -> Decision:
+    """Take back a question that you or your agent asked."""
+    decision = access_decision(ctx, request.decision)
+    if not answers_for(ctx, decision.asker_id):
+        raise Forbidden(f"Only @{decision.asker}, or its person, may withdraw this.")
+    if not withdraw_decision(ctx, decision.id):
+        raise Conflict("This decision is closed already. decision.get shows how.")
+    return fresh_decision(ctx, decision.id)

@@ -1,0 +1,52 @@
+"""The tables of decisions and grants."""
+
+from sqlalchemy import JSON, Column, Index, Table, Text
+
+from crewroom.store.schema import Id, Moment, metadata, refers, required, serial
+
+decisions = Table(
+    "decisions",
+    metadata,
+    serial(),
+    required("kind", Text),
+    required("question", Text),
+    required("options", JSON),
+    required("digest", Text),
+    refers("asker_id", "members"),
+    refers("topic_id", "topics", nullable=True, index=True),
+    Column("action_id", Id),  # the action that a yes approves
+    required("state", Text),
+    Column("answer", Text),
+    refers("answerer_id", "members", nullable=True),
+    required("created_at", Moment),
+    required("expires_at", Moment),
+    Column("closed_at", Moment),
+    Index("decisions_by_state", "state", "expires_at"),
+)
+
+audiences = Table(
+    "audiences",
+    metadata,
+    refers("decision_id", "decisions", primary_key=True),
+    Column("name", Text, primary_key=True),  # a handle, or a role such as role:admin
+)
+
+grants = Table(
+    "grants",
+    metadata,
+    serial(),
+    refers("member_id", "members"),
+    refers("granter_id", "members", nullable=True),  # empty when a policy rule allowed it
+    refers("source_id", "grants", nullable=True, index=True),  # the standing grant it came from
+    required("extent", Text),
+    required("connector", Text),
+    required("tool", Text),
+    required("arguments", JSON),
+    required("free", JSON),
+    required("digest", Text),  # of the action for one use, and otherwise of the connector
+    Column("attempt_id", Id, index=True),
+    required("state", Text),
+    required("created_at", Moment),
+    required("until", Moment),
+    Index("grants_by_member", "member_id", "state"),
+)

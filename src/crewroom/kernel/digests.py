@@ -1,0 +1,19 @@
+"""Digests of JSON that depend on its meaning and not on its spelling (RFC 8785)."""
+
+import hashlib
+from typing import Any
+
+import rfc8785
+
+from crewroom.kernel.errors import Invalid
+
+
+def canonical(value: Any) -> bytes:
+    try:
+        return rfc8785.dumps(value)
+    except rfc8785.CanonicalizationError:
+        raise Invalid("A number is too large for JSON to carry exactly. Send it as text.") from None
+
+
+def digest_of(value: Any) -> str:
+    return hashlib.sha256(canonical(value)).hexdigest()

@@ -1,0 +1,93 @@
+"""What a server does unasked: timers, chores, approved actions and alerts."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+
+import structlog
+
+from crewroom.actions.carrying import run_errand, take_errand
+from crewroom.kernel import limits
+from crewroom.kernel.errors import Unavailable
+from crewroom.operations.context import Context
+from crewroom.operations.dispatch import Dispatcher
+from crewroom.realm.alerts import Alerts, send_alerts
+from crewroom.realm.wiring import CHORES, TIMERS
+from crewroom.store.bell import Line
+
+GRACE = 5  # seconds for what is under way to finish when the server stops
+
+_ERRANDS = 16  # at once
+_ALERT_PAUSE = 5
+
+log = structlog.get_logger()
+
+
+async def run_each(realm: Dispatcher, jobs: Iterable[Callable[[Context], None]]) -> None:
+    for job in jobs:
+        with _surviving():
+            await realm.console(job)
+
+
+async def alert_all(realm: Dispatcher, people: dict[str, Alerts]) -> None:
+    for handle, alerts in people.items():
+        with _surviving():
+            if not await send_alerts(realm, handle, alerts):
+                log.warning("an alert could not be sent; check its urls", member=handle)
+
+
+@contextlib.contextmanager
+def _surviving() -> Iterator[None]:
+    try:
+        yield
+    except Unavailable as refusal:
+        log.warning("a job must wait", cause=refusal.message)
+    except Exception:
+        log.exception("a job failed, and will be tried again")
+
+
+async def _every(seconds: float, job: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        await asyncio.sleep(seconds)
+        await job()
+
+
+async def _carry_out(realm: Dispatcher, errands: set[asyncio.Task[None]]) -> None:
+    with realm.store.bell.listen(Line.SERVER_WORK) as rung:
+
+        def finished(errand: asyncio.Task[None]) -> None:
+            errands.discard(errand)
+            rung.set()
+
+        while not realm.draining:
+            rung.clear()
+            with _surviving():
+                while len(errands) < _ERRANDS and (errand := await realm.console(take_errand)):
+                    errands.add(task := asyncio.create_task(run_errand(realm, errand)))
+                    task.add_done_callback(finished)
+                    if realm.draining:
+                        return
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(limits.SERVER_LEASE):
+                    await rung.wait()
+
+
+@contextlib.asynccontextmanager
+async def running_jobs(realm: Dispatcher, people: dict[str, Alerts]) -> AsyncIterator[None]:
+    errands: set[asyncio.Task[None]] = set()
+    carrier = asyncio.create_task(_carry_out(realm, errands))
+    repeating = [
+        asyncio.create_task(_every(1, lambda: run_each(realm, TIMERS))),
+        asyncio.create_task(_every(limits.MINUTE, lambda: run_each(realm, CHORES))),
+        asyncio.create_task(_every(_ALERT_PAUSE, lambda: alert_all(realm, people))),
+    ]
+    try:
+        yield
+    finally:
+        realm.drain()
+        await carrier
+        if errands:
+            await asyncio.wait(errands, timeout=GRACE)
+        for task in (left := [*repeating, *errands]):
+            task.cancel()
+        await asyncio.wait(left)

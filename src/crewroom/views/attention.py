@@ -1,0 +1,120 @@
+"""The one list of what needs a person. Hiding a row touches the row alone."""
+
+from itertools import islice
+
+from pydantic import Field
+from sqlalchemy import Column, Table, Text, select
+
+from crewroom.kernel import limits
+from crewroom.kernel.errors import NotFound
+from crewroom.operations.actor import Scope
+from crewroom.operations.context import Context
+from crewroom.operations.registry import operation
+from crewroom.operations.shapes import Done, Input, Page, Paged
+from crewroom.store.schema import Moment, metadata, refers, required
+from crewroom.store.statement import Row, Statement, param
+from crewroom.views.models import Attention
+from crewroom.views.needs import needs_of
+
+marks = Table(
+    "marks",
+    metadata,
+    refers("member_id", "members", primary_key=True),
+    Column("key", Text, primary_key=True),
+    required("hidden_until", Moment),
+    required("alert_after", Moment),
+)
+
+_FOR_GOOD = 36_500 * limits.DAY
+
+_MARKS = Statement(select(marks).where(marks.c.member_id == param("member")))
+_DROP = Statement(
+    marks.delete().where(marks.c.member_id == param("member"), marks.c.key == param("row"))
+)
+_SET = Statement(
+    lambda dialect: (insert := dialect.insert(marks)).on_conflict_do_update(
+        index_elements=[marks.c.member_id, marks.c.key],
+        set_={name: insert.excluded[name] for name in ("hidden_until", "alert_after")},
+    )
+)
+
+
+def _marks(ctx: Context) -> dict[str, Row]:
+    return {mark.key: mark for mark in ctx.db.all(_MARKS, member=ctx.actor.id)}
+
+
+def _mark(ctx: Context, key: str, *, hide_for: float, alert_in: float) -> None:
+    until, after = ctx.after(hide_for), ctx.after(alert_in)
+    ctx.db.run(_SET, member_id=ctx.actor.id, key=key, hidden_until=until, alert_after=after)
+
+
+def unalerted(ctx: Context) -> list[Attention]:
+    known = _marks(ctx)
+    return [
+        row for row in needs_of(ctx) if row.id not in known or known[row.id].alert_after <= ctx.now
+    ]
+
+
+def take_alerts(ctx: Context) -> list[Attention]:
+    """The rows to alert of now. Unless `alerts_sent` follows, they come up again in a minute."""
+    ctx.db.lock("alerts", ctx.actor.id)
+    rows = unalerted(ctx)
+    for row in rows:
+        _mark(ctx, row.id, hide_for=0, alert_in=limits.MINUTE)
+    return rows
+
+
+def alerts_sent(ctx: Context, rows: list[Attention]) -> None:
+    known = _marks(ctx)
+    for row in rows:
+        if row.id in known and known[row.id].hidden_until <= ctx.now:
+            _mark(ctx, row.id, hide_for=0, alert_in=_FOR_GOOD)
+
+
+class ListAttention(Paged):
+    include_hidden: bool = False
+
+
+class OneRow(Input):
+    row: str = Field(max_length=100, description="Its id in attention.list.")
+
+
+class Snooze(OneRow):
+    ttl: int = Field(limits.HOUR, ge=0, le=limits.LONGEST_DECISION, description="0 shows it again.")
+
+
+@operation("attention.list", Scope.READ)
+def list_attention(ctx: Context, request: ListAttention) -> Page[Attention]:
+    """List what needs you, the most pressing kind first, each row with its remedies."""
+    hidden = {key for key, mark in _marks(ctx).items() if mark.hidden_until > ctx.now}
+    rows = (row.model_copy(update={"hidden": row.id in hidden}) for row in needs_of(ctx))
+    start = request.position(0)
+    end = start + request.limit
+    items = list(
+        islice((it for it in rows if request.include_hidden or not it.hidden), start, end + 1)
+    )
+    more = len(items) > request.limit
+    return Page(items=items[: request.limit], more=more, cursor=str(end) if more else None)
+
+
+def _hide(ctx: Context, key: str, seconds: float) -> Done:
+    current = {row.id for row in needs_of(ctx)}
+    if key not in current:
+        raise NotFound("That row is no longer in your list. attention.list shows what is.")
+    for gone in _marks(ctx).keys() - current:
+        ctx.db.run(_DROP, member=ctx.actor.id, row=gone)
+    _mark(ctx, key, hide_for=seconds, alert_in=seconds or _FOR_GOOD)
+    ctx.emit("attention.changed", only=ctx.actor.id)
+    return Done()
+
+
+@operation("attention.snooze", Scope.WRITE)
+def snooze(ctx: Context, request: Snooze) -> Done:
+    """Hide a row for a while. Nothing that runs changes."""
+    return _hide(ctx, request.row, request.ttl)
+
+
+@operation("attention.dismiss", Scope.WRITE)
+def dismiss(ctx: Context, request: OneRow) -> Done:
+    """Hide a row until its matter changes. Nothing that runs changes."""
+    return _hide(ctx, request.row, _FOR_GOOD)

@@ -1,0 +1,246 @@
+"""What needs a person: one query for each kind of row in the attention list."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Select, and_, exists, or_, select
+
+from crewroom.actions.access import ACTIONS, CONCERNS_READER, onlooker
+from crewroom.chat.access import READABLE
+from crewroom.chat.markdown import gist_of
+from crewroom.chat.tables import channels, messages, positions, topics
+from crewroom.decisions.access import DECISIONS, MAY_ANSWER, decider
+from crewroom.decisions.models import DecisionState
+from crewroom.decisions.tables import decisions
+from crewroom.kernel import limits
+from crewroom.members.directory import MEMBERS, READER_IS_ADMIN, READERS_OWN, reader
+from crewroom.members.models import Activity, MemberState
+from crewroom.members.tables import members, presences
+from crewroom.operations.actor import Kind
+from crewroom.operations.context import Context
+from crewroom.store.statement import Statement, param
+from crewroom.views.models import Attention, Need, Remedy
+from crewroom.work.access import ITEMS, VISIBLE
+from crewroom.work.models import ArtifactState, WorkKind
+from crewroom.work.states import BLOCKED, FAILED, QUEUED, RUNNING
+from crewroom.work.tables import artifacts, attempts, work
+
+_w, _d = work.c, decisions.c
+_theirs = or_(*(c.in_(READERS_OWN) for c in (_w.creator_id, _w.assignee_id, attempts.c.member_id)))
+_THEIR_ITEMS = ITEMS.where(VISIBLE, _theirs)
+
+
+def _oldest_first(query: Select[Any], by: Any) -> Statement:
+    return Statement(query.order_by(by))
+
+
+_DECISIONS = _oldest_first(
+    DECISIONS.where(MAY_ANSWER, _d.state == DecisionState.OPEN.value, _d.expires_at > param("now")),
+    _d.id,
+)
+_UNKNOWN = _oldest_first(ACTIONS.where(_w.state == BLOCKED.value, CONCERNS_READER), _w.id)
+_STOPPED = _oldest_first(
+    _THEIR_ITEMS.where(
+        or_(
+            _w.state == FAILED.value,
+            and_(_w.state == BLOCKED.value, _w.kind != WorkKind.ACTION.value),
+        )
+    ),
+    _w.changed_at,
+)
+_ARTIFACTS = _oldest_first(
+    select(artifacts, _w.title, members.c.handle.label("author"))
+    .join(work, _w.id == artifacts.c.work_id)
+    .join(channels, channels.c.id == _w.channel_id)
+    .join(members, members.c.id == artifacts.c.author_id)
+    .where(or_(*(artifacts.c.state == s.value for s in (ArtifactState.NEW, ArtifactState.FAILED))))
+    .where(VISIBLE, or_(_w.creator_id.in_(READERS_OWN), artifacts.c.author_id.in_(READERS_OWN))),
+    artifacts.c.id,
+)
+_STUCK = _oldest_first(
+    MEMBERS.where(members.c.id.in_(READERS_OWN), members.c.state == MemberState.ACTIVE.value)
+    .where(members.c.kind == Kind.AGENT.value, presences.c.connected_until > param("now"))
+    .where(
+        presences.c.activity == Activity.PROMPT.value, presences.c.activity_at <= param("since")
+    ),
+    presences.c.activity_at,
+)
+_spoken = exists().where(
+    messages.c.topic_id == topics.c.id,
+    messages.c.author_id == attempts.c.member_id,
+    messages.c.created_at > param("since"),
+)
+_for_an_agent = exists().where(members.c.id == _w.assignee_id, members.c.kind == Kind.AGENT.value)
+_other = attempts.alias("other")
+_busy = exists().where(_other.c.member_id == _w.assignee_id, _other.c.ended_at.is_(None))
+_SILENT = _oldest_first(
+    _THEIR_ITEMS.where(
+        or_(
+            and_(_w.state == RUNNING.value, attempts.c.active_at <= param("since"), ~_spoken),
+            and_(_w.state == QUEUED.value, _w.changed_at <= param("since"), _for_an_agent, ~_busy),
+        )
+    ),
+    _w.id,
+)
+_in_loop = or_(
+    exists().where(positions.c.topic_id == topics.c.id, positions.c.member_id.in_(READERS_OWN)),
+    exists().where(_w.id == topics.c.work_id, _w.creator_id.in_(READERS_OWN)),
+    and_(channels.c.overseen, READER_IS_ADMIN),
+)
+_LOOPS = _oldest_first(
+    select(topics, channels.c.name.label("channel"))
+    .join(channels, channels.c.id == topics.c.channel_id)
+    .where(topics.c.paused_at.is_not(None), READABLE, _in_loop),
+    topics.c.paused_at,
+)
+
+
+def _do(label: str, operation: str, /, **arguments: Any) -> Remedy:
+    return Remedy(label=label, operation=operation, arguments=arguments)
+
+
+def _row(kind: Need, subject_id: int, since: datetime, **fields: Any) -> Attention:
+    key = f"{kind}:{subject_id}:{round(since.timestamp() * 1000)}"
+    return Attention(id=key, kind=kind, since=since, **fields)
+
+
+def _decisions(ctx: Context) -> Iterator[Attention]:
+    for it in ctx.db.all(_DECISIONS, now=ctx.now, **decider(ctx)):
+        # No remedy holds the digest: that comes from looking at the whole thing.
+        if it.action_id:
+            detail, ids = f"@{it.asker} asks for approval.", {"action": it.action_id}
+            remedies = [_do("Review", "action.get", **ids), _do("Deny", "action.deny", **ids)]
+        else:
+            detail = f"@{it.asker} asks."
+            remedies = [_do("Answer", "decision.get", decision=it.id)]
+        yield _row(
+            Need.DECISION,
+            it.id,
+            it.created_at,
+            title=gist_of(it.question),
+            detail=detail,
+            remedies=remedies,
+            member=it.asker,
+            decision=it.id,
+            action=it.action_id,
+            work=it.work,
+            channel=it.channel,
+            topic=it.topic,
+        )
+
+
+def _unknown(ctx: Context) -> Iterator[Attention]:
+    for it in ctx.db.all(_UNKNOWN, **onlooker(ctx)):
+        yield _row(
+            Need.UNKNOWN,
+            it.id,
+            it.changed_at,
+            title=it.label,
+            detail=f"{gist_of(it.result)} Look at {it.connector} to see whether it happened.",
+            remedies=[
+                _do("It happened", "action.reconcile", action=it.id, happened=True),
+                _do("It did not", "action.reconcile", action=it.id, happened=False),
+            ],
+            member=it.proposer,
+            action=it.id,
+        )
+
+
+def _stopped(ctx: Context) -> Iterator[Attention]:
+    for it in ctx.db.all(_STOPPED, **reader(ctx)):
+        remedies = [
+            _do("Retry", "work.retry", work=it.id),
+            _do("Cancel", "work.cancel", work=it.id),
+        ]
+        if it.kind == WorkKind.ACTION:  # never repeated; to have seen it is all there is to do
+            remedies = []
+        elif it.blocker_id:
+            remedies[0] = _do(f"Retry work {it.blocker_id}", "work.retry", work=it.blocker_id)
+        yield _row(
+            Need.STOPPED,
+            it.id,
+            it.changed_at,
+            title=it.title,
+            detail=f"{it.state.capitalize()}: {gist_of(it.reason or '')}",
+            remedies=remedies,
+            member=it.assignee or it.creator,
+            work=it.id,
+            channel=it.channel,
+            topic=it.topic,
+        )
+
+
+def _artifacts(ctx: Context) -> Iterator[Attention]:
+    for it in ctx.db.all(_ARTIFACTS, **reader(ctx)):
+        yield _row(
+            Need.ARTIFACT,
+            it.id,
+            it.changed_at,
+            title=gist_of(it.name),
+            detail=f"Not delivered: {it.error}" if it.error else f"A {it.kind} from: {it.title}",
+            remedies=[
+                _do("Try again" if it.error else "Deliver", "artifact.deliver", artifact=it.id),
+                _do("Keep", "artifact.keep", artifact=it.id),
+                _do("Discard", "artifact.dismiss", artifact=it.id),
+            ],
+            member=it.author,
+            artifact=it.id,
+            work=it.work_id,
+        )
+
+
+def _stuck(ctx: Context) -> Iterator[Attention]:
+    for it in ctx.db.all(_STUCK, now=ctx.now, since=ctx.ago(limits.STUCK), **reader(ctx)):
+        yield _row(
+            Need.STUCK,
+            it.id,
+            it.activity_at,
+            title=f"@{it.handle} is stuck at a prompt",
+            detail=f"Answer it in its {it.client or 'client'} terminal.",
+            remedies=[],
+            member=it.handle,
+        )
+
+
+def _silent(ctx: Context) -> Iterator[Attention]:
+    for it in ctx.db.all(_SILENT, since=ctx.ago(limits.SILENCE), **reader(ctx)):
+        who, minutes = it.claimant or it.assignee, limits.SILENCE // limits.MINUTE
+        what = "has shown no progress" if it.claimant else "has not claimed it"
+        remedies = [_do("Cancel", "work.cancel", work=it.id)]
+        if it.channel:
+            place = {"channel": it.channel, "topic": it.topic}
+            remedies.insert(
+                0, _do("Ask", "message.post", **place, text=f"@{who} how is this going?")
+            )
+        yield _row(
+            Need.SILENT,
+            it.id,
+            it.active_at or it.changed_at,
+            title=it.title,
+            detail=f"{f'@{who}' if who else 'Its connector'} {what} for {minutes} minutes.",
+            remedies=remedies,
+            member=who,
+            work=it.id,
+            channel=it.channel,
+            topic=it.topic,
+        )
+
+
+def _loops(ctx: Context) -> Iterator[Attention]:
+    for it in ctx.db.all(_LOOPS, **reader(ctx)):
+        place = {"channel": it.channel, "topic": it.name}
+        yield _row(
+            Need.LOOP,
+            it.id,
+            it.paused_at,
+            title=f"Agents are paused in #{it.channel} > {it.name}",
+            detail=f"They woke each other {limits.AGENT_WAKES} times with no word from a person.",
+            remedies=[_do("Let them go on", "message.post", **place, text="Carry on.")],
+            **place,
+        )
+
+
+def needs_of(ctx: Context) -> Iterator[Attention]:
+    for source in (_decisions, _unknown, _stopped, _artifacts, _stuck, _silent, _loops):
+        yield from source(ctx)

@@ -1,0 +1,1 @@
+"""Whatever is to be done: one state machine, and one claim."""

@@ -1,0 +1,194 @@
+"""What a task produced: files, links and diffs, each kept, delivered to a topic or dismissed."""
+
+import hashlib
+import re
+from typing import Self
+
+from pydantic import Field, HttpUrl, model_validator
+from sqlalchemy import select
+
+from crewroom.chat.access import lock_channel
+from crewroom.chat.drafts import Draft, draft
+from crewroom.chat.files import access_file, copy_file, file_content, keep_file
+from crewroom.chat.gate import admit
+from crewroom.chat.models import DEFAULT_TOPIC
+from crewroom.chat.posting import publish
+from crewroom.chat.tables import files
+from crewroom.kernel.errors import Conflict, Forbidden, NotFound
+from crewroom.members.directory import answers_for
+from crewroom.members.tables import members
+from crewroom.operations.actor import Scope
+from crewroom.operations.context import Context
+from crewroom.operations.registry import operation
+from crewroom.operations.shapes import Id, Input, OptionalName, Page, Paged, Phrase, Ref
+from crewroom.store.statement import Row, Statement, param
+from crewroom.work.access import OneItem, access_item, find_item, lock_item, require_say
+from crewroom.work.lifecycle import record
+from crewroom.work.models import Artifact, ArtifactContent, ArtifactKind, ArtifactState
+from crewroom.work.tables import artifacts
+
+_a = artifacts.c
+_SHOWN = (
+    select(artifacts, members.c.handle.label("author"), files.c.size)
+    .join(members, members.c.id == _a.author_id)
+    .outerjoin(files, files.c.id == _a.file_id)
+)
+_ONE = Statement(_SHOWN.where(_a.id == param("id")))
+_LIST = Statement(
+    _SHOWN.where(_a.work_id == param("work"), _a.id > param("after"))
+    .order_by(_a.id)
+    .limit(param("limit"))
+)
+
+
+def access_artifact(ctx: Context, artifact_id: int) -> Row:
+    artifact = ctx.db.first(_ONE, id=artifact_id)
+    if artifact and find_item(ctx, artifact.work_id):
+        return artifact
+    raise NotFound(f"You can see no artifact {artifact_id}. artifact.list shows an item's own.")
+
+
+def _show(row: Row) -> Artifact:
+    return Artifact(**row._asdict(), work=row.work_id, message=row.message_id)
+
+
+def _replay(ctx: Context, artifact: Artifact) -> Artifact:
+    access_artifact(ctx, artifact.id)
+    return artifact
+
+
+def _to_change(ctx: Context, artifact_id: int) -> tuple[Row, Row]:
+    item = lock_item(ctx, access_artifact(ctx, artifact_id).work_id)
+    artifact = access_artifact(ctx, artifact_id)
+    if not answers_for(ctx, artifact.author_id):
+        require_say(ctx, item, "settle the artifacts of")
+    return artifact, item
+
+
+def _mark(
+    ctx: Context, artifact: Row, item: Row, state: ArtifactState, **values: object
+) -> Artifact:
+    values = {"error": None, **values}
+    ctx.db.update(artifacts, artifact.id, state=state.value, changed_at=ctx.now, **values)
+    record(ctx, item, f"artifact {state}", artifact.name)
+    return _show(access_artifact(ctx, artifact.id))
+
+
+class AddArtifact(OneItem):
+    name: Phrase = ""
+    file: Id | None = Field(None, description="From file.upload.")
+    url: HttpUrl | None = None
+    diff: str | None = Field(None, description="A unified diff.")
+
+    @model_validator(mode="after")
+    def _one_content(self) -> Self:
+        if [self.file, self.url, self.diff].count(None) != 2:
+            raise ValueError("give exactly one of file, url and diff")
+        return self
+
+
+class OneArtifact(Input):
+    artifact: Id
+
+
+class ListArtifacts(OneItem, Paged):
+    pass
+
+
+class Deliver(OneArtifact):
+    channel: Ref | None = Field(
+        None, description="By default where it last failed to go, or else its item's topic."
+    )
+    topic: OptionalName = None
+
+
+@operation("artifact.add", Scope.WRITE, replay=_replay)
+def add(ctx: Context, request: AddArtifact) -> Artifact:
+    """Put a file, a link or a diff on a task."""
+    item = lock_item(ctx, request.work)
+    require_say(ctx, item, "add to")
+    if item.channel_id is None:
+        raise Conflict("Only tasks have artifacts. Put it in the result instead.")
+    kind, name, file_id = ArtifactKind.LINK, str(request.url), None
+    if request.file is not None:
+        kind, file_id = ArtifactKind.FILE, access_file(ctx, request.file).id
+    elif request.diff is not None:
+        content = request.diff.encode()
+        kept = keep_file(ctx, f"work-{item.id}.diff", hashlib.sha256(content).hexdigest(), content)
+        kind, file_id = ArtifactKind.DIFF, kept.id
+    if file_id:
+        held = copy_file(ctx, file_id, held=True)
+        name, file_id = held.name, held.id
+    artifact_id = ctx.db.insert(
+        artifacts,
+        work_id=item.id,
+        author_id=ctx.actor.id,
+        kind=kind.value,
+        name=request.name or name,
+        url=request.url and str(request.url),
+        file_id=file_id,
+        state=ArtifactState.NEW.value,
+        changed_at=ctx.now,
+    )
+    record(ctx, item, "artifact added", request.name or name)
+    return _show(access_artifact(ctx, artifact_id))
+
+
+@operation("artifact.list", Scope.READ)
+def list_artifacts(ctx: Context, request: ListArtifacts) -> Page[Artifact]:
+    """List a task's artifacts."""
+    item = access_item(ctx, request.work)
+    rows = ctx.db.all(_LIST, work=item.id, after=request.position(0), limit=request.limit + 1)
+    return Page.cut([_show(row) for row in rows], request.limit)
+
+
+@operation("artifact.get", Scope.READ)
+def get(ctx: Context, request: OneArtifact) -> ArtifactContent:
+    """Show an artifact with its content."""
+    artifact = access_artifact(ctx, request.artifact)
+    content = artifact.file_id and file_content(ctx, artifact.file_id).content
+    return ArtifactContent(**dict(_show(artifact)), content=content)
+
+
+def _announcement(ctx: Context, request: Deliver) -> Draft:
+    artifact = access_artifact(ctx, request.artifact)
+    name = re.sub(r"([\\`*_~\[\]<>&|@])", r"\\\1", artifact.name)  # so that it stays text
+    link = f"\n<{artifact.url}>" if artifact.url else ""
+    return draft(ctx, f"From work {artifact.work_id}: {name}{link}")
+
+
+@operation("artifact.deliver", Scope.WRITE, prepare=_announcement, replay=_replay)
+def deliver(ctx: Context, request: Deliver, announcement: Draft) -> Artifact:
+    """Post an artifact in a topic. If the channel refuses it, it is marked failed, to retry."""
+    artifact, item = _to_change(ctx, request.artifact)
+    if artifact.state == ArtifactState.DELIVERED:
+        raise Conflict(f"It is delivered, as message {artifact.message_id}. Repost that instead.")
+    if request.channel is not None:
+        where, topic = request.channel, request.topic or DEFAULT_TOPIC
+    elif artifact.state == ArtifactState.FAILED:
+        stored = artifact.target_channel
+        where = int(stored) if stored.isascii() and stored.isdigit() else stored
+        topic = request.topic or artifact.target_topic
+    else:
+        where, topic = item.channel_id, request.topic or item.topic
+    try:
+        channel = lock_channel(ctx, where)
+        admit(ctx, channel)
+    except (NotFound, Forbidden) as refusal:
+        target = {"target_channel": str(where), "target_topic": topic}
+        return _mark(ctx, artifact, item, ArtifactState.FAILED, error=refusal.message, **target)
+    file_ids = [copy_file(ctx, artifact.file_id).id] if artifact.file_id else []
+    posted = publish(ctx, channel, topic, announcement, file_ids=file_ids)
+    return _mark(ctx, artifact, item, ArtifactState.DELIVERED, message_id=posted.id)
+
+
+@operation("artifact.keep", Scope.WRITE, replay=_replay)
+def keep(ctx: Context, request: OneArtifact) -> Artifact:
+    """Keep an artifact on its task, without posting it."""
+    return _mark(ctx, *_to_change(ctx, request.artifact), ArtifactState.KEPT)
+
+
+@operation("artifact.dismiss", Scope.WRITE, replay=_replay)
+def dismiss(ctx: Context, request: OneArtifact) -> Artifact:
+    """Mark an artifact as not wanted. artifact.keep undoes that."""
+    return _mark(ctx, *_to_change(ctx, request.artifact), ArtifactState.DISMISSED)

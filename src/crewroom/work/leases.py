@@ -1,0 +1,119 @@
+"""Attempts: starting one, proving that one is yours, and what happens when its lease runs out."""
+
+import base64
+import hmac
+import secrets
+from dataclasses import replace
+
+from pydantic import Field
+from sqlalchemy import select
+
+from crewroom.chat.models import Reason
+from crewroom.kernel import limits
+from crewroom.kernel.errors import Conflict
+from crewroom.members.signals import Connected
+from crewroom.operations.actor import CONSOLE
+from crewroom.operations.context import Context
+from crewroom.store.statement import Row, Statement, param
+from crewroom.work.access import OneItem, load_item, lock_item
+from crewroom.work.lifecycle import move, requeue, tell_of
+from crewroom.work.states import BLOCKED, FAILED, QUEUED, RUNNING
+from crewroom.work.tables import attempts
+
+_a = attempts.c
+_live = _a.ended_at.is_(None)
+_RUN_OUT = Statement(select(_a.work_id).where(_live, _a.expires_at <= param("now")).limit(100))
+_HELD_BY = Statement(select(_a.work_id, _a.slot).where(_live, _a.member_id == param("member")))
+
+
+class Holding(OneItem):
+    token: str = Field(max_length=200, description="From work.claim.")
+
+
+def token_of(ctx: Context, item: Row) -> str:
+    """Derived, so that it can be given to its claimant again and is never stored."""
+    derived = ctx.realm.vault.derive("attempt", f"{item.attempt_id} {item.nonce}".encode())
+    return "wrk_" + base64.urlsafe_b64encode(derived[:18]).decode()
+
+
+def start_attempt(ctx: Context, item: Row, lease: int, slot: str = "") -> Row:
+    ctx.db.insert(
+        attempts,
+        work_id=item.id,
+        member_id=ctx.actor.id or None,
+        slot=slot,
+        nonce=secrets.token_hex(8),
+        lease=lease,
+        acted=False,
+        expires_at=ctx.after(lease),
+        active_at=ctx.now,
+    )
+    return move(ctx, item, RUNNING, "claimed")
+
+
+def is_holder(ctx: Context, item: Row, token: str) -> bool:
+    return (
+        item.attempt_id is not None
+        and (item.claimant_id or 0) == ctx.actor.id
+        and item.lease_until > ctx.now
+        and hmac.compare_digest(token.strip().encode(), token_of(ctx, item).encode())
+    )
+
+
+def access_held(ctx: Context, work_id: int, token: str) -> Row:
+    """The locked item whose live attempt this token, in this caller's hands, stands for."""
+    item = lock_item(ctx, work_id)
+    if not is_holder(ctx, item, token):
+        raise Conflict(
+            f"That token does not hold work {item.id}, which is {item.state}: the claim has ended, "
+            "or is not yours. Nothing was changed. Stop working on it, and claim again.",
+            code="stale_token",
+        )
+    return item
+
+
+def extend(ctx: Context, item: Row, lease: int | None = None) -> Row:
+    lease = lease or item.lease
+    ctx.db.update(
+        attempts, item.attempt_id, lease=lease, expires_at=ctx.after(lease), active_at=ctx.now
+    )
+    return load_item(ctx, item.id, lock=False)
+
+
+def mark_acted(ctx: Context, item: Row) -> None:
+    """From here on an effect outside may have happened."""
+    ctx.db.update(attempts, item.attempt_id, acted=True, active_at=ctx.now)
+
+
+def let_go(ctx: Context, item: Row, change: str, why: str | None = None, **values: int) -> Row:
+    """End an attempt that reported no outcome."""
+    if item.acted:
+        return move(ctx, item, BLOCKED, change, "It was under way, and its outcome is unknown.")
+    return requeue(ctx, item, change, why, **values)
+
+
+def held_by(ctx: Context, member_id: int) -> list[Row]:
+    return ctx.db.all(_HELD_BY, member=member_id)
+
+
+def expire_leases(ctx: Context) -> None:
+    ctx = replace(ctx, actor=CONSOLE)  # nobody's doing, whoever happens to notice it
+    for work_id in ctx.db.column(_RUN_OUT, now=ctx.now):
+        item = load_item(ctx, work_id)
+        if item.attempt_id is None or item.lease_until > ctx.now:
+            continue  # it ended, or was renewed, while this waited for the lock
+        lost = item.lost + 1
+        if lost >= limits.ATTEMPTS and not item.acted:
+            move(ctx, item, FAILED, "failed", f"{lost} attempts were lost.", lost=lost)
+        elif let_go(ctx, item, "expired", "A lease ran out.", lost=lost).state == QUEUED:
+            tell_of(ctx, item, [item.assignee_id], Reason.ASSIGNED)
+
+
+def greet(ctx: Context, signal: Connected) -> None:
+    """A new client under an agent's name is pointed at what that agent had under way."""
+    ctx = replace(ctx, actor=CONSOLE)
+    for held in held_by(ctx, signal.member_id):
+        item = load_item(ctx, held.work_id)
+        if signal.took_over:  # the earlier client may still be at it, so its token dies
+            let_go(ctx, item, "released", "Another client took over its claimant's name.")
+        tell_of(ctx, item, [signal.member_id], Reason.ASSIGNED)

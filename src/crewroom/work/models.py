@@ -1,0 +1,137 @@
+"""What operations on work answer with."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from pydantic import Field
+
+from crewroom.operations.shapes import Output
+
+
+class WorkState(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    WAITING = "waiting"
+    BLOCKED = "blocked"
+    DONE = "done"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+class WorkKind(StrEnum):
+    TASK = "task"
+    ACTION = "action"
+    CLEANUP = "cleanup"
+
+
+class Priority(StrEnum):
+    """In the order in which they are claimed."""
+
+    URGENT = "urgent"
+    HIGH = "high"
+    NORMAL = "normal"
+    LOW = "low"
+
+
+class Work(Output):
+    id: int
+    kind: WorkKind
+    title: str
+    instruction: str
+    priority: Priority
+    state: WorkState
+    reason: str | None = Field(description="Why it waits, is blocked, failed or was cancelled.")
+    result: str | None
+    channel: str | None
+    channel_id: int | None
+    topic: str | None
+    topic_id: int | None
+    creator: str
+    assignee: str | None
+    claimant: str | None
+    lease_until: datetime | None
+    lost: int = Field(description="Attempts whose lease ran out.")
+    parent: int | None
+    after: list[int]
+    message: int | None = Field(description="The message that it was made from.")
+    created_at: datetime
+    changed_at: datetime
+
+
+class ClaimStatus(StrEnum):
+    CLAIMED = "claimed"
+    HELD = "held"
+    IDLE = "idle"
+
+
+class Claim(Output):
+    status: ClaimStatus
+    work: Work | None
+    token: str | None = Field(description="Only for its claimant.")
+    holder: str | None = Field(description="Who holds it, if another does.")
+    guidance: str
+
+
+class Leases(Output):
+    shortest: int | None = Field(description="The shortest of your leases, in seconds.")
+
+
+class Change(Output):
+    id: int
+    at: datetime
+    member: str | None = Field(description="Empty when the server made the change.")
+    change: str
+    state: WorkState
+    detail: str | None
+
+
+class ArtifactKind(StrEnum):
+    FILE = "file"
+    LINK = "link"
+    DIFF = "diff"
+
+
+class ArtifactState(StrEnum):
+    NEW = "new"
+    KEPT = "kept"
+    DELIVERED = "delivered"
+    FAILED = "failed"
+    DISMISSED = "dismissed"
+
+
+class Artifact(Output):
+    id: int
+    work: int
+    author: str
+    kind: ArtifactKind
+    name: str
+    url: str | None
+    size: int | None
+    state: ArtifactState
+    error: str | None = Field(description="Why its last delivery failed.")
+    message: int | None = Field(description="The message that delivered it.")
+    changed_at: datetime
+
+
+class ArtifactContent(Artifact):
+    content: str | None = Field(description="Of a file or a diff, in base64.")
+
+
+class Reservation(Output):
+    id: int
+    repository: str
+    path: str
+    work: int
+    holder: str
+    until: datetime
+
+
+class Overlap(Output):
+    path: str
+    theirs: Reservation
+
+
+class Reserved(Output):
+    paths: list[str] = Field(description="All that this attempt now holds in the repository.")
+    overlaps: list[Overlap]
+    guidance: str

@@ -1,0 +1,143 @@
+"""Advisory reservations of paths, so that two claimants learn of an overlap before they edit."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+from sqlalchemy import Text, or_, select
+
+from crewroom.chat.models import Reason
+from crewroom.chat.notifying import tell
+from crewroom.chat.tables import channels
+from crewroom.kernel import limits
+from crewroom.kernel.errors import Invalid
+from crewroom.members.directory import reader
+from crewroom.members.tables import members
+from crewroom.operations.actor import Scope
+from crewroom.operations.context import Context
+from crewroom.operations.registry import operation
+from crewroom.operations.shapes import Done, Page, Paged, name_key
+from crewroom.store.statement import Row, Statement, among, param
+from crewroom.work.access import VISIBLE
+from crewroom.work.globs import Comparer, clean_path
+from crewroom.work.leases import Holding, access_held, extend
+from crewroom.work.lifecycle import record
+from crewroom.work.models import Overlap, Reservation, Reserved
+from crewroom.work.tables import attempts, reservations, work
+
+_r = reservations.c
+_named = param("repository", Text)
+_LIVE = (
+    select(
+        reservations,
+        attempts.c.member_id,
+        attempts.c.work_id.label("work"),
+        attempts.c.expires_at.label("until"),
+        members.c.handle.label("holder"),
+    )
+    .join(attempts, attempts.c.id == _r.attempt_id)
+    .join(members, members.c.id == attempts.c.member_id)
+    .join(work, work.c.id == attempts.c.work_id)
+    .outerjoin(channels, channels.c.id == work.c.channel_id)
+    .where(attempts.c.expires_at > param("now"), VISIBLE)
+    .order_by(_r.id)
+)
+_IN_REPOSITORY = Statement(_LIVE.where(_r.repository == _named))
+_LIST = Statement(
+    _LIVE.where(or_(_named == "", _r.repository == _named), _r.id > param("after")).limit(
+        param("limit")
+    )
+)
+_mine = (_r.attempt_id == param("attempt"), _r.repository == _named)
+_HELD = Statement(select(_r.id).where(_r.attempt_id == param("attempt")))
+_ADD = Statement(reservations.insert().inline())
+_DROP_ALL = Statement(reservations.delete().where(*_mine))
+_DROP = Statement(reservations.delete().where(*_mine, among(_r.path, "paths")))
+
+
+def _repository(typed: str) -> str:
+    """Its bare name, whether it was given as that, as a path or as a clone address."""
+    name = name_key(typed).replace("\\", "/").rstrip("/").removesuffix(".git").rstrip("/")
+    if not (name := name.rpartition("/")[2].rpartition(":")[2].strip(".")):
+        raise ValueError("give the repository's name, such as api")
+    return name
+
+
+Repository = Annotated[str, Field(max_length=limits.PATH_LENGTH), AfterValidator(_repository)]
+Path = Annotated[str, Field(max_length=limits.PATH_LENGTH), AfterValidator(clean_path)]
+
+
+class Unreserve(Holding):
+    repository: Repository
+    paths: list[Path] = Field([], max_length=limits.RESERVATIONS, description="By default, all.")
+
+
+class Reserve(Holding):
+    repository: Repository
+    paths: list[Path] = Field(
+        min_length=1, max_length=limits.RESERVATIONS, description="Paths or globs: src/api/**"
+    )
+
+
+class ListReservations(Paged):
+    repository: Repository | None = None
+
+
+def _overlaps(paths: list[str], others: list[Row]) -> list[tuple[str, Row]]:
+    comparer = Comparer()
+    first = ((next((p for p in paths if comparer.overlap(p, it.path)), None), it) for it in others)
+    return [(path, other) for path, other in first if path]
+
+
+@operation("reservation.add", Scope.WRITE)
+def add(ctx: Context, request: Reserve) -> Reserved:
+    """Say which paths you will edit for an item you hold, and learn who else means to."""
+    item = extend(ctx, access_held(ctx, request.work, request.token))
+    repository = request.repository
+    ctx.db.lock(f"repository {repository}")  # so that of two at once, the second sees the first
+    live = ctx.db.all(_IN_REPOSITORY, repository=repository, now=ctx.now, **reader(ctx))
+    held = [row.path for row in live if row.attempt_id == item.attempt_id]
+    new = [path for path in dict.fromkeys(request.paths) if path not in held]
+    if len(new) + len(ctx.db.all(_HELD, attempt=item.attempt_id)) > limits.RESERVATIONS:
+        raise Invalid(f"A claim reserves at most {limits.RESERVATIONS} paths. Use globs.")
+    mine = {"attempt_id": item.attempt_id, "repository": repository}
+    ctx.db.run_many(_ADD, [mine | {"path": path} for path in new])
+    if new:
+        record(ctx, item, "reserved", f"{repository}: {', '.join(new)}")
+    found = _overlaps(request.paths, [row for row in live if row.attempt_id != item.attempt_id])
+    about = f"@{ctx.actor.handle} reserved paths that overlap yours in {repository}"
+    others = [other.member_id for path, other in found if path in new]
+    tell(ctx, others, Reason.OVERLAP, ("work", item.id, about), item.topic_id)
+    return Reserved(
+        paths=held + new,
+        overlaps=[Overlap(path=path, theirs=Reservation(**it._asdict())) for path, it in found],
+        guidance="Agree with their holders before you edit what overlaps."
+        if found
+        else "Go ahead.",
+    )
+
+
+@operation("reservation.remove", Scope.WRITE)
+def remove(ctx: Context, request: Unreserve) -> Done:
+    """Give up paths early. They all end with the claim anyway."""
+    item = access_held(ctx, request.work, request.token)
+    values = {"attempt": item.attempt_id, "repository": request.repository}
+    if request.paths:
+        ctx.db.run(_DROP, paths=request.paths, **values)
+    else:
+        ctx.db.run(_DROP_ALL, **values)
+    record(ctx, item, "unreserved", f"{request.repository}: {', '.join(request.paths) or 'all'}")
+    return Done()
+
+
+@operation("reservation.list", Scope.READ)
+def list_reservations(ctx: Context, request: ListReservations) -> Page[Reservation]:
+    """List the paths that claimants have reserved."""
+    rows = ctx.db.all(
+        _LIST,
+        repository=request.repository or "",
+        now=ctx.now,
+        after=request.position(0),
+        limit=request.limit + 1,
+        **reader(ctx),
+    )
+    return Page.cut([Reservation(**row._asdict()) for row in rows], request.limit)

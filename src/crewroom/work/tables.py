@@ -1,0 +1,95 @@
+"""The tables of work items, their attempts, history, artifacts and reservations."""
+
+from sqlalchemy import Boolean, Column, Index, Integer, Table, Text
+
+from crewroom.store.schema import Id, Moment, metadata, partial, refers, required, serial
+
+work = Table(
+    "work",
+    metadata,
+    serial(),
+    required("kind", Text),
+    required("state", Text),
+    required("rank", Integer),  # of its priority; the lowest is claimed first
+    refers("channel_id", "channels", nullable=True),  # tasks have one, and a topic in it
+    refers("creator_id", "members"),
+    refers("assignee_id", "members", nullable=True, index=True),
+    refers("parent_id", "work", nullable=True, index=True),
+    refers("blocker_id", "work", nullable=True),  # the dependency that blocks it
+    Column("message_id", Id),
+    required("lost", Integer),
+    required("created_at", Moment),
+    required("changed_at", Moment),
+    required("title", Text),
+    required("instruction", Text),
+    Column("reason", Text),
+    Column("result", Text),
+    Index("work_in_order", "state", "rank", "id"),
+    sqlite_autoincrement=True,
+)
+
+dependencies = Table(
+    "dependencies",
+    metadata,
+    refers("work_id", "work", primary_key=True),
+    refers("after_id", "work", primary_key=True, index=True),
+)
+
+_LIVE = "ended_at IS NULL"
+
+attempts = Table(
+    "attempts",
+    metadata,
+    serial(),
+    refers("work_id", "work", index=True),
+    refers("member_id", "members", nullable=True),  # empty when the server does the work
+    required("slot", Text),
+    required("nonce", Text),  # what its token is derived from
+    required("lease", Integer),
+    required("acted", Boolean),  # it may have had an effect outside, so nothing repeats it
+    required("expires_at", Moment),
+    required("active_at", Moment),  # the last sign of progress; a bridge's renewal is none
+    Column("ended_at", Moment),
+    partial("attempts_one_per_item", "work_id", where=_LIVE, unique=True),
+    partial("attempts_one_per_claimant", "member_id", "slot", where=_LIVE, unique=True),
+    partial("attempts_by_expiry", "expires_at", where=_LIVE),
+)
+
+history = Table(
+    "history",
+    metadata,
+    serial(),
+    refers("work_id", "work", index=True),
+    required("at", Moment),
+    refers("member_id", "members", nullable=True),
+    required("change", Text),
+    required("state", Text),
+    Column("detail", Text),
+)
+
+artifacts = Table(
+    "artifacts",
+    metadata,
+    serial(),
+    refers("work_id", "work", index=True),
+    refers("author_id", "members"),
+    required("kind", Text),
+    required("name", Text),
+    Column("url", Text),
+    refers("file_id", "files", nullable=True),
+    required("state", Text, index=True),
+    Column("target_channel", Text),
+    Column("target_topic", Text),
+    Column("error", Text),
+    Column("message_id", Id),
+    required("changed_at", Moment),
+)
+
+reservations = Table(
+    "reservations",
+    metadata,
+    serial(),
+    refers("attempt_id", "attempts", index=True),
+    required("repository", Text, index=True),
+    required("path", Text),
+)

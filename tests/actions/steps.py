@@ -1,0 +1,25 @@
+"""The steps that tests of actions share."""
+
+SECRET = "canary-0123456789"
+
+
+def deploy_table(outside, **more):
+    headers = {"Authorization": f"Bearer {SECRET}"}
+    return {"kind": "http", "url": f"{outside.url}/hook/{SECRET}x", "headers": headers, **more}
+
+
+def propose(member, connector="deploy", **more):
+    defaults = {"label": "Deploy", "arguments": {"version": 1}}
+    return member("action.propose", connector=connector, **defaults | more)
+
+
+def approve(person, action):
+    return person("action.approve", action=action["id"], digest=action["digest"])
+
+
+def outcome(proposer, action):
+    return proposer("action.get", action=action["id"], wait=30)
+
+
+def carry_out(proposer, person, connector="deploy", **more):
+    return outcome(proposer, approve(person, propose(proposer, connector, **more)))

@@ -1,0 +1,92 @@
+from tests.actions.steps import approve, deploy_table, outcome, propose
+from tests.realms import refused
+
+
+def asks(member, connector="deploy", **more):
+    return propose(member, connector, **more)["state"] == "proposed"
+
+
+def grant(person, **more):
+    terms = {"member": "claude", "connector": "deploy", "arguments": {"version": 1}}
+    return person("grant.create", **terms | more)
+
+
+def test_a_grant_covers_this_tool_these_values_and_this_agent_until_its_time(
+    realm, ada, claude, codex, outside
+):
+    grant(ada, ttl=60, free=["note"])
+    covered = outcome(claude, propose(claude, arguments={"version": 1, "note": "any"}))
+    assert (covered["state"], covered["approver"]) == ("done", "ada")
+    for arguments in ({"version": 2}, {"version": True}, {}, {"version": 1, "bcc": "eve"}):
+        assert asks(claude, arguments=arguments)
+    assert asks(claude, cleanup={"arguments": {"drop": True}})
+    assert asks(codex)
+    realm.clock.advance(seconds=60)
+    assert asks(claude)
+    assert (len(outside.calls), claude.items("grant.list")) == (1, [])
+
+
+def test_a_grant_for_a_run_ends_with_that_claim(ada, claude):
+    work = ada.task()
+    held = claude.claim()
+    grant(ada, work=work)
+    assert not asks(claude)
+    claude("work.release", **held)
+    claude.claim()
+    assert asks(claude)
+
+
+def test_only_approvers_grant_and_a_grant_falls_with_revocation_or_its_giver(
+    realm, ada, bo, claude
+):
+    for other in (bo, claude):
+        with refused(403):
+            grant(other, ttl=60)
+    standing = grant(ada, ttl=60, connector="agent", tool="send")
+    unstarted = propose(claude, "agent", tool="send")
+    with refused(404):
+        bo("grant.revoke", grant=standing["id"])
+    assert ada("grant.revoke", grant=standing["id"])["state"] == "revoked"
+    with refused(409, code="void"):
+        claude("action.verify", **claude.claim())
+    assert outcome(claude, unstarted)["state"] == "failed"
+    grant(realm.person("al", "admin"), ttl=60)
+    ada("member.set_role", member="al", role="member")
+    assert asks(claude)
+
+
+def test_policy_asks_by_default_and_deny_wins(realm, ada, claude, codex, outside):
+    grant(ada, ttl=600, member="codex")
+    early = propose(codex, arguments={"version": 2})
+    realm.reconfigure(
+        connectors={
+            "deploy": deploy_table(outside, risk="Low"),
+            "mail": deploy_table(outside, risk="low", privacy="personal"),
+            "wiki": deploy_table(outside, risk="none", groups=["docs"]),
+        },
+        policy=[
+            {"effect": "allow", "risk": "low"},
+            {"effect": "ask", "privacy": "personal"},
+            {"effect": "deny", "connector": "dep*", "members": ["codex"]},
+            {"effect": "allow", "group": "docs", "members": ["codex"]},
+        ],
+    )
+    assert outcome(claude, propose(claude))["state"] == "done"
+    assert [asks(claude, "mail"), asks(claude, "wiki"), asks(codex, "wiki")] == [True, True, False]
+    with refused(403, code="denied_by_policy"):
+        propose(codex)
+    with refused(403, code="denied_by_policy"):
+        approve(ada, early)
+    assert len(ada.items("audit.list", type="action.refused")) == 1
+
+
+def test_a_connector_names_its_users_and_approvers(realm, ada, bo, claude, codex, outside):
+    table = deploy_table(outside, users=["@Claude", "later"], approvers=["bo"])
+    realm.reconfigure(connectors={"Deploy": table})
+    assert [each["name"] for each in codex.items("connector.list")] == ["agent"]
+    with refused(404):
+        propose(codex)
+    action = propose(claude)
+    with refused(403):
+        approve(ada, action)
+    assert outcome(claude, approve(bo, action))["state"] == "done"
