@@ -46,6 +46,20 @@ LIMITS = {
     "A wake-up is repeated": "after {WAKE_PAUSES[0]:time}, and after {WAKE_PAUSES[1]:time} more",
     "A busy agent's wake-up is held": "{BUSY_HOLD:time} at most",
     "Agents wake each other in a topic": "{AGENT_WAKES} times, until a person posts there",
+    "A lease": "{LEASE[0]:time} to {LEASE[1]:time}; by default {DEFAULT_LEASE:time}",
+    "The server's lease on an action": "{SERVER_LEASE:time}",
+    "Lost attempts before an item fails": "{ATTEMPTS}",
+    "A task's title or an action's label": "{TITLE_LENGTH} characters",
+    "A result": "{RESULT_LENGTH} characters",
+    "An item's dependencies": "{DEPENDENCIES}",
+    "A claim's reservations": "{RESERVATIONS} paths of {PATH_LENGTH} characters",
+    "Work counts as silent": "after {SILENCE:time}",
+    "An agent counts as stuck at a prompt": "after {STUCK:time}",
+    "A question, answer, reason or piece of evidence": "{QUESTION_LENGTH} characters",
+    "A choice's options; an action's pieces of evidence": "{OPTIONS}",
+    "A decision stays open": "{DECISION_LIFE:time} by default, {LONGEST_DECISION:time} at most",
+    "An approved action must start": "within {APPROVAL_LIFE:time}",
+    "A standing grant": "{LONGEST_GRANT:time}",
 }
 _UNITS = {"MIB", "MINUTE", "HOUR", "DAY"}
 
