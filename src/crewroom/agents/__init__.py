@@ -1,0 +1,1 @@
+"""Hosted agents: their definitions, and all that the server decides about their runs."""

@@ -1,0 +1,1 @@
+"""Runs hosted agents over ACP. It is only a client of the API, and decides nothing."""
