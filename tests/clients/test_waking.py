@@ -167,3 +167,23 @@ def test_codex_leaves_with_its_terminal_and_resumes_its_account(desk, owner, mod
     owner.post("@codex_api2 are you back?")
     desk.start("codex", "resume", "--last")
     owner.hears("codex_api2", "Still me", times=2)
+
+
+def test_a_codex_subagent_speaks_as_its_parent(desk, owner, model):
+    answers(model, "ada", "Still here")
+    model.when(
+        "Share the work",
+        'CALL spawn_agent {"message": "Do your part"}',
+        'CALL wait_agent {"targets": ["$prev.agent_id"]}',
+    )
+    model.when("(?s)subagent_notification.*Part done", "SAY Shared")
+    model.when("Do your part", post("My part"), "SAY Part done")
+    desk.machine.run("connect", "codex")
+    terminal = start(desk, owner, "codex")
+    terminal.enter("Share the work")
+    owner.hears("codex_api", "My part")
+    terminal.shows("Shared")
+
+    owner.post("@codex_api and you?")
+    owner.hears("codex_api", "Still here")
+    assert list(owner.agents()) == ["codex_api"]

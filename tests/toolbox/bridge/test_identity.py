@@ -5,6 +5,8 @@ import os
 import signal
 import subprocess
 
+from tests.realms import eventually
+
 CLAUDE = ("--client", "claude")
 
 
@@ -97,3 +99,21 @@ def test_closing_the_terminal_frees_the_name_at_once(bridge, machine, ada):
     os.kill(int(seat.stem), signal.SIGHUP)
     ada.sees("claude_api", connected=False)
     assert not seat.exists()
+
+
+def test_a_claim_outlasts_its_lease_while_the_client_lives(bridge, ada, lite):
+    work = ada("work.create", title="Mend the build")["id"]
+    tools = bridge()
+    author(tools)
+    tools("call", operation="work.claim", arguments={"work": work, "lease": 5})
+    for _ in range(2):
+        before = ada("work.get", work=work)["lease_until"]
+        lite.clock.advance(seconds=4)
+        eventually(lambda old=before: ada("work.get", work=work)["lease_until"] > old, 15)
+    lite.chores()
+    assert ada("work.get", work=work)["claimant"] == "agent_api"
+
+    tools.close()
+    lite.clock.advance(seconds=6)
+    lite.chores()
+    assert ada("work.get", work=work)["state"] == "queued"

@@ -56,6 +56,7 @@ def test_connect_shows_its_changes_can_be_repeated_and_is_undone_exactly(client,
     assert changed
     assert all(name in shown for name in changed)
     assert "hunter2" not in shown
+    assert client != "codex" or "+ thread_unload_delay_secs = 0" in shown
     assert "crw_" not in shown + "".join(connected.values())
     link = machine.folder / f".config/crewroom/agents/{client}.json"
     assert "crw_" in link.read_text()
@@ -105,8 +106,10 @@ def test_disconnect_works_with_the_server_down_and_says_what_is_left(machine, li
 
 def test_doctor_names_each_fault_and_connect_mends_it(machine, ada):
     machine.run("connect", "claude")
+    file = machine.folder / ".claude/settings.json"
+    file.write_text(file.read_text().replace('"mcp__crewroom"', '"mcp__crewroom", "Bash(pwd)"'))
     assert wrongs(machine) == []
-    (machine.folder / ".claude/settings.json").write_text("{}")
+    file.write_text("{}")
     ada("credential.revoke", credential=keys(ada)[0]["id"])
     settings, key = wrongs(machine)
     assert "settings.json" in settings

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from crewroom.kernel.errors import Invalid
 from crewroom.toolbox.setup import jsonc
-from crewroom.toolbox.setup.settings import Settings
+from crewroom.toolbox.setup.settings import Settings, redraft
 
 SERVER = {"command": "crewroom", "args": ["mcp"]}
 
@@ -33,12 +33,13 @@ TOML_FILES = {
 }
 
 
-def edit(path, earlier=()):
-    settings = Settings()
-    settings.undo(earlier)
-    settings.put(path, ["servers", "crewroom"], SERVER)
-    if path.suffix == ".json":
-        settings.add(path, ["allow"], "crewroom")
+def edit(path, earlier=(), server=SERVER):
+    def set_up(settings):
+        settings.put(path, ["servers", "crewroom"], server)
+        if path.suffix == ".json":
+            settings.add(path, ["allow"], server["command"])
+
+    settings = redraft(set_up, earlier)
     changes = settings.changes()
     settings.save()
     return settings.steps, changes
@@ -66,6 +67,10 @@ def test_an_edit_is_safe_to_repeat_and_undone_to_the_byte(tmp_path, suffix, text
 
     steps, changes = edit(path, steps)
     assert (changes, path.read_bytes()) == ([], edited)
+    steps, _ = edit(path, steps, {"command": "moved"})
+    moved = load(path.read_text("utf-8-sig"))
+    assert moved["servers"]["crewroom"] == {"command": "moved"}
+    assert "crewroom" not in moved.get("allow", [])
     undo(steps)
     assert path.read_bytes() == text.encode()
 
@@ -91,6 +96,7 @@ def test_what_the_user_adds_later_outlives_the_undo(tmp_path):
     steps = edit(json_file)[0] + edit(toml_file)[0]
     json_file.write_text(json_file.read_text().replace('"crewroom"\n', '"crewroom", "ls" // me\n'))
     toml_file.write_text(toml_file.read_text() + "\n# my theme\n[tui]\nx = 1\n")
+    assert edit(json_file, steps[:-2])[1] == edit(toml_file, steps[-2:])[1] == []
     undo(steps)
     assert jsonc.load(json_file.read_text()) == {"allow": ["ls"]}
     assert "// me" in json_file.read_text()

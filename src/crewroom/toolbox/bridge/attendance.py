@@ -1,6 +1,7 @@
-"""Keeps the realm told that a client is here and what it does, and hands it its wake-ups."""
+"""Tells the realm that a client is here and what it does, keeps its leases, and wakes it."""
 
 import contextlib
+import math
 import sys
 import threading
 import time
@@ -8,8 +9,9 @@ from collections.abc import Callable
 from typing import Any
 
 from crewroom.kernel import limits
-from crewroom.kernel.errors import Refusal
+from crewroom.kernel.errors import Forbidden, Refusal
 from crewroom.toolbox.bridge.account import Account
+from crewroom.toolbox.bridge.inside import LEASING
 
 Waker = Callable[[str], None]
 
@@ -82,7 +84,13 @@ class Attendance:
 
     def call(self, operation: str, arguments: dict[str, Any]) -> dict[str, Any]:
         self.settle()
-        return self.account.call(operation, arguments)
+        result = self.account.call(operation, arguments)
+        if operation in LEASING:
+            self.beat_now()
+        return result
+
+    def beat_now(self) -> None:
+        self._news.set()
 
     def due(self) -> str | None:
         """For a client that can be told only at the end of a turn."""
@@ -104,17 +112,25 @@ class Attendance:
     def _beat(self) -> None:
         while not self._leaving:
             self._news.clear()
+            pause = BEAT
             try:
                 self._report()
+                pause = min(BEAT, self._keep_leases() / 3)
                 self.trouble = None
             except Refusal as refusal:
                 if refusal.message != self.trouble and not self._leaving:
                     print(f"crewroom: {refusal.message}", file=sys.stderr)
                 self.trouble = refusal.message
                 if refusal.status >= 500:
-                    self._news.wait(RETRY)
-                    continue
-            self._news.wait(BEAT)
+                    pause = RETRY
+            self._news.wait(pause)
+
+    def _keep_leases(self) -> float:
+        """Work stays claimed for as long as the client lives. Answers with the shortest lease."""
+        if self.account.held and not self._leaving:
+            with contextlib.suppress(Forbidden):  # a credential that may hold no work
+                return float(self.account.call("work.keep", {})["shortest"] or math.inf)
+        return math.inf
 
     def _wake(self) -> None:
         while self._equipped.wait() and self._armed.wait() and not self._leaving:

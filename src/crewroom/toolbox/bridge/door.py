@@ -78,6 +78,8 @@ class Door(socketserver.ThreadingTCPServer):
             self.converse(conversation, resumed=bool(message.get("resumed")))
         if activity := message.get("activity"):
             attendance.show(activity)
+        if message.get("beat"):
+            attendance.beat_now()
         if message.get("wait"):
             self._hold(caller)
             return

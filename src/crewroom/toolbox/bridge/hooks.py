@@ -1,6 +1,6 @@
 """What runs when a client fires a hook that `crewroom connect` set. It answers with an exit code.
 
-A hook talks to the bridge only, never to the server.
+A hook talks to the bridge only, so a server that is away never holds the client up.
 """
 
 import contextlib
@@ -58,7 +58,7 @@ def _wait(event: Json) -> str | None:
     deadline = time.monotonic() + BRIDGE_START
     while time.monotonic() < deadline:
         try:
-            if (answer := _tell("claude", event, wait=True)) is not None:
+            if (answer := _tell("claude", event, patience=None, wait=True)) is not None:
                 return answer.get("wake")
         except OSError:  # the client may be starting the bridge anew
             deadline = time.monotonic() + BRIDGE_START
@@ -68,7 +68,8 @@ def _wait(event: Json) -> str | None:
 
 def _report(event: Json) -> str | None:
     name = event.get("hook_event_name", "")
-    answer = _tell("gemini", event, activity=GEMINI_ACTIVITY.get(name), take=name == "AfterAgent")
+    state = {"activity": GEMINI_ACTIVITY.get(name), "take": name == "AfterAgent"}
+    answer = _tell("gemini", event, patience=3, **state)
     return answer.get("wake") if answer else None
 
 

@@ -10,6 +10,7 @@ from crewroom.kernel.errors import Refusal, Unauthenticated, refusal_for
 if TYPE_CHECKING:
     from crewroom.toolbox.bridge.seats import Seat
 
+LEASING = ("work.claim", "work.renew")  # after these, the bridge may have a shorter lease to keep
 MARKERS = {
     "claude": "CLAUDECODE",
     "codex": "CODEX_THREAD_ID",
@@ -79,17 +80,21 @@ class _AsAgent(Transport):
 
     def call(self, operation: str, *arguments: Any, **options: Any) -> dict[str, Any]:
         try:
-            return super().call(operation, *arguments, **options)
+            result = super().call(operation, *arguments, **options)
         except Refusal as refusal:
             if refusal.code != "needs_member":
                 raise
-        self.token = self._borrow(create=True)["token"]
-        return super().call(operation, *arguments, **options)
+            self.token = self._borrow(create=True)["token"]
+            result = super().call(operation, *arguments, **options)
+        if operation in LEASING:
+            with contextlib.suppress(OSError):
+                self._seat.tell(beat=True)
+        return result
 
     def _borrow(self, *, create: bool) -> dict[str, Any]:
         thread = os.environ.get("CODEX_SESSION_ID") if self._seat.client == "codex" else None
         try:
-            answer = self._seat.tell(create=create, conversation=thread, resumed=True)
+            answer = self._seat.tell(patience=60, create=create, conversation=thread, resumed=True)
         except OSError as error:
             raise Unauthenticated(
                 f"This agent's bridge does not answer ({error}). Use the crewroom tools instead."

@@ -35,10 +35,10 @@ class Seat(NamedTuple):
     def save(self) -> None:
         write_private(self.file, json.dumps(self._asdict()))
 
-    def tell(self, **message: Any) -> dict[str, Any]:
-        """Raises OSError if the bridge is gone."""
+    def tell(self, patience: float | None = 2, **message: Any) -> dict[str, Any]:
+        """Raises OSError if the bridge is gone, or has no answer in time."""
         with socket.create_connection((LOOPBACK, self.port), timeout=5) as door:
-            door.settimeout(None if message.get("wait") else 60)
+            door.settimeout(patience)
             door.sendall(json.dumps({**message, "secret": self.secret}).encode() + b"\n")
             if not (line := door.makefile("rb").readline()):
                 raise ConnectionError("the bridge has stopped")

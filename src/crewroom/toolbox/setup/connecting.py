@@ -3,6 +3,7 @@
 import contextlib
 import socket
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from crewroom.client.logins import login_file
@@ -11,17 +12,15 @@ from crewroom.kernel.errors import Refusal, Unauthenticated
 from crewroom.toolbox.bridge.links import OTHER, Link, find_link, forget_link, save_link
 from crewroom.toolbox.setup import claude, codex, gemini, opencode
 from crewroom.toolbox.setup.place import Place
-from crewroom.toolbox.setup.settings import Change, Settings
+from crewroom.toolbox.setup.settings import Change, Settings, redraft
 
 SET_UPS = {"claude": claude, "codex": codex, "opencode": opencode, "gemini": gemini}
 
 
 def draft_settings(client: str, home: Path, earlier: Link | None) -> Settings:
     """The client's settings as they should be. Nothing is saved yet."""
-    settings = Settings()
-    settings.undo(earlier.steps if earlier else [])
-    SET_UPS[client].set_up(settings, Place(client, home, login_file()))
-    return settings
+    set_up = partial(SET_UPS[client].set_up, place=Place(client, home, login_file()))
+    return redraft(set_up, earlier.steps if earlier else [])
 
 
 def connect(client: str, person: Transport, home: Path, names: dict[str, str]) -> list[Change]:

@@ -6,7 +6,7 @@ All changes are made to drafts first, so a file that cannot be read stops everyt
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -54,7 +54,7 @@ class File:
 
     @property
     def changed(self) -> bool:
-        """Undoing and redoing a setting may move it, which is no change."""
+        """Writing a setting again may lay it out anew, which is no change."""
         if self.text != self.saved and self.text and self.saved and self.path.suffix != ".js":
             return bool(self.get() != File(self.path).get())
         return self.text != self.saved
@@ -179,11 +179,24 @@ class Settings:
                 ) from None
 
 
+def redraft(set_up: Callable[[Settings], None], earlier: list[Step]) -> Settings:
+    """Set up again. What is still wanted stays where it stands, among what the user has added."""
+    trial = Settings()
+    trial.undo(earlier)
+    set_up(trial)
+    kept = [step for step in earlier if step in trial.steps]
+    settings = Settings()
+    settings.undo(step for step in earlier if step not in kept)
+    set_up(settings)
+    settings.steps[:0] = [step for step in kept if step not in settings.steps]
+    return settings
+
+
 def _differences(keys: list[str], old: Any, new: Any) -> Iterator[str]:
     if old == new:
         return
     name = ".".join(keys)
-    if isinstance(old or {}, dict) and isinstance(new or {}, dict):
+    if isinstance(old, dict | None) and isinstance(new, dict | None):
         for key in {**(old or {}), **(new or {})}:
             yield from _differences([*keys, key], (old or {}).get(key), (new or {}).get(key))
     elif isinstance(old, list) and isinstance(new, list):
