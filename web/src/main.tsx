@@ -2,6 +2,7 @@
 import "./ui/tokens.css";
 import "./ui/layout.css";
 import "./ui/controls.css";
+import "./ui/facts.css";
 import { render } from "preact";
 import { Join } from "./access/join";
 import { SignIn } from "./access/sign-in";

@@ -8,10 +8,14 @@ export type Input<O extends Operation> = Json<operations[O]["requestBody"]>;
 export type Output<O extends Operation> = Json<operations[O]["responses"][200]>;
 
 export type Schemas = components["schemas"];
+export type Action = Schemas["Action"];
 export type Attachment = Schemas["File"];
 export type Channel = Schemas["Channel"];
+export type Decision = Schemas["Decision"];
 export type Delivery = Schemas["Delivery"];
 export type Member = Schemas["Member"];
 export type Message = Schemas["Message"];
+export type Need = Schemas["Attention"];
 export type RealmEvent = Schemas["Event"];
 export type Topic = Schemas["Topic"];
+export type Work = Schemas["Work"];

@@ -1,5 +1,5 @@
 // Creating and changing channels, and opening direct conversations.
-import { act, isRefusal } from "../api/call";
+import { act, all, isRefusal } from "../api/call";
 import type { Channel, Schemas } from "../api/types";
 import { go, placePath } from "../state/address";
 import { activeMembers, channels, me } from "../state/realm";
@@ -113,6 +113,25 @@ export function editRules({ id, name, generation, rules }: Channel) {
             edits: !!value("edits"),
           },
         }),
+    },
+  );
+}
+
+export async function handOver({ id, name, owner }: Channel) {
+  const others = (await all("channel.members", { channel: id })).filter(
+    (each) => each.handle !== owner && each.state === "active",
+  );
+  if (!others.length) return toast(`Nobody else is in #${name}. Add the new owner first.`);
+  ask(
+    `Hand over #${name}`,
+    <Choice
+      label="New owner"
+      name="owner"
+      options={others.map(({ handle }) => [handle, handle])}
+    />,
+    {
+      submit: "Hand over",
+      run: (value) => act("channel.update", { channel: id, owner: value("owner") }),
     },
   );
 }

@@ -5,6 +5,7 @@ import "./composer.css";
 import { useEffect, useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { call, orMissing } from "../api/call";
 import type { Channel, Topic } from "../api/types";
+import { type Asked, usePlaced } from "../approvals/placed";
 import { go, parameter, placePath } from "../state/address";
 import { useQuery } from "../state/query";
 import { allChannels, placeTitle, topics } from "../state/realm";
@@ -56,7 +57,16 @@ function useReloadWithTopics(timeline: Timeline) {
   }, [names, timeline]);
 }
 
-function Place({ channel, name, at }: { channel: Channel; name: string; at?: number }) {
+interface TalkProps {
+  channel: Channel;
+  name: string;
+  at?: number;
+  /** Questions and actions, to show among the messages. */
+  placed?: Asked[];
+}
+
+/** The messages of a channel or of one topic, and the composer. */
+export function Talk({ channel, name, at, placed = [] }: TalkProps) {
   const timeline = useMemo(
     () =>
       new Timeline(channel.id, name, {
@@ -67,9 +77,25 @@ function Place({ channel, name, at }: { channel: Channel; name: string; at?: num
   );
   useLayoutEffect(() => timeline.watch(), [timeline]);
   useReloadWithTopics(timeline);
-  const topic = useTopic(channel, name);
   const reading = useReading(timeline);
   const draft = useDraft(channel.id, name);
+  return (
+    <>
+      <MessageList
+        channel={channel}
+        timeline={timeline}
+        reading={reading}
+        draft={draft}
+        placed={placed}
+      />
+      <Composer channel={channel} topic={name} draft={draft} onSend={reading.showLatest} />
+    </>
+  );
+}
+
+function Place({ channel, name, at }: TalkProps) {
+  const topic = useTopic(channel, name);
+  const placed = usePlaced({ channel: channel.id, topic: name || undefined });
   return (
     <Screen
       bare
@@ -78,8 +104,7 @@ function Place({ channel, name, at }: { channel: Channel; name: string; at?: num
       actions={<Controls channel={channel} topic={topic} />}
     >
       <Banners channel={channel} topic={topic} />
-      <MessageList channel={channel} timeline={timeline} reading={reading} draft={draft} />
-      <Composer channel={channel} topic={name} draft={draft} onSend={reading.showLatest} />
+      <Talk channel={channel} name={name} at={at} placed={placed} />
     </Screen>
   );
 }

@@ -2,12 +2,13 @@
 import { act, call } from "../api/call";
 import type { Attachment } from "../api/types";
 import { Button } from "../ui/button";
+import { bytesOf, download } from "../ui/download";
 
 const KIB = 1024;
 const MIB = KIB * KIB;
 const UPLOAD_SIZE = 25 * MIB; // the server's limit, checked here to refuse before a long upload
 
-function sizeOf(bytes: number) {
+export function sizeOf(bytes: number) {
   if (bytes < KIB) return `${bytes} B`;
   return bytes < MIB ? `${Math.round(bytes / KIB)} KiB` : `${(bytes / MIB).toFixed(1)} MiB`;
 }
@@ -28,14 +29,7 @@ export async function upload(file: File) {
 }
 
 async function save(file: Attachment) {
-  const text = atob((await call("file.get", { file: file.id })).content);
-  const bytes = new Uint8Array(text.length).map((_, at) => text.charCodeAt(at));
-  const link = document.createElement("a");
-  // With its own type, a page or an SVG that was opened would run with this app's origin.
-  link.href = URL.createObjectURL(new Blob([bytes], { type: "application/octet-stream" }));
-  link.download = file.name;
-  link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+  download(file.name, bytesOf((await call("file.get", { file: file.id })).content));
 }
 
 export function Files({ files }: { files: Attachment[] }) {

@@ -1,7 +1,7 @@
 // What stands above the messages: the place's name, its controls, and what a reader should know.
 import { act } from "../api/call";
 import type { Channel, Topic } from "../api/types";
-import { editChannel, editRules, leaveChannel } from "../channels/dialogs";
+import { editChannel, editRules, handOver, leaveChannel } from "../channels/dialogs";
 import { Roster } from "../channels/roster";
 import { go, placePath } from "../state/address";
 import { isOutsider, manages, memberNamed, partnerIn } from "../state/realm";
@@ -126,6 +126,12 @@ export function Controls({ channel, topic }: Props) {
     openDialog(`Members of #${channel.name}`, () => <Roster channel={channel} />);
   return (
     <>
+      {topic?.work && (
+        <a class="button" href={`/work/${topic.work}`}>
+          <Icon name="board" />
+          Work {topic.work}
+        </a>
+      )}
       {inside && !channel.joined && (
         <Button look="primary" run={() => act("channel.join", { channel: channel.id })}>
           Join
@@ -143,6 +149,7 @@ export function Controls({ channel, topic }: Props) {
           },
           { label: "All topics", run: () => go(`/topics/${channel.name}`) },
           manages(channel) && { label: "Channel settings…", run: () => editChannel(channel) },
+          manages(channel) && { label: "Hand over channel…", run: () => handOver(channel) },
           manages(channel) && { label: "Channel rules…", run: () => editRules(channel) },
           channel.joined &&
             !channel.direct && {

@@ -4,6 +4,7 @@ import { useEffect } from "preact/hooks";
 import { call } from "../api/call";
 import { link } from "../api/stream";
 import type { Channel, Message } from "../api/types";
+import { type Asked, Placed, pathOf } from "../approvals/placed";
 import { placePath } from "../state/address";
 import { discard, type Outgoing, outbox, retry } from "../state/outbox";
 import { useQuery } from "../state/query";
@@ -87,9 +88,10 @@ interface Props {
   timeline: Timeline;
   reading: ReturnType<typeof useReading>;
   draft: Drafting;
+  placed: Asked[];
 }
 
-export function MessageList({ channel, timeline, reading, draft }: Props) {
+export function MessageList({ channel, timeline, reading, draft, placed }: Props) {
   const messages = timeline.messages.value;
   const deliveries = useDeliveries(timeline, channel.direct);
   const unsent = outbox.value.filter(
@@ -101,13 +103,14 @@ export function MessageList({ channel, timeline, reading, draft }: Props) {
   const showsTopics =
     !timeline.topic && !(channel.direct && messages?.every((each) => each.topic === "chat"));
 
-  function row(message: Message, at: number) {
+  function row(message: Message, at: number, afterCard: boolean) {
     const before = messages?.[at - 1];
     const day = dayOf(message.created_at);
     const newDay = !before || dayOf(before.created_at) !== day;
     const newTopic = showsTopics && (newDay || before.topic_id !== message.topic_id);
     const unread = message.id === timeline.firstUnread;
     const first =
+      afterCard ||
       newDay ||
       newTopic ||
       unread ||
@@ -132,6 +135,20 @@ export function MessageList({ channel, timeline, reading, draft }: Props) {
     );
   }
 
+  /** Cards stand among the messages by time, as far as those are loaded. */
+  function rows(loaded: Message[]) {
+    const timeOf = (each?: Message | Asked) => Date.parse(each?.created_at ?? "");
+    const from = timeline.hasOlder.value ? timeOf(loaded[0]) : 0;
+    const to = timeline.hasNewer.value ? timeOf(loaded.at(-1)) : Infinity;
+    const cards = placed.filter((each) => timeOf(each) >= from && timeOf(each) <= to);
+    const card = (asked: Asked) => <Placed key={pathOf(asked)} asked={asked} />;
+    const drawn = loaded.flatMap((message, at) => {
+      const earlier = cards.findLastIndex((each) => timeOf(each) < timeOf(message)) + 1;
+      return [...cards.splice(0, earlier).map(card), row(message, at, earlier > 0)];
+    });
+    return [...drawn, ...cards.map(card)];
+  }
+
   return (
     <div class="timeline">
       <div class="scroll" ref={reading.box} onScroll={reading.onScroll}>
@@ -141,7 +158,7 @@ export function MessageList({ channel, timeline, reading, draft }: Props) {
               Show older messages
             </Button>
           )}
-          {messages?.map(row)}
+          {messages && rows(messages)}
           {timeline.hasNewer.value && (
             <Button look="quiet" run={timeline.loadNewer}>
               Show newer messages
@@ -153,7 +170,7 @@ export function MessageList({ channel, timeline, reading, draft }: Props) {
           {(!messages || timeline.error.value) && (
             <Waiting error={timeline.error.value} retry={timeline.reload} />
           )}
-          {messages?.length === 0 && !unsent.length && (
+          {messages?.length === 0 && !unsent.length && !placed.length && (
             <Empty
               icon="topic"
               title={`No messages in ${timeline.topic || titleOf(channel.name)} yet`}

@@ -10,6 +10,7 @@ import { Avatar, Name } from "../ui/member";
 import { Menu } from "../ui/menu";
 import { Time } from "../ui/time";
 import { attempt, toast } from "../ui/toasts";
+import { createTask } from "../work/dialogs";
 import type { Drafting } from "./composer";
 import { Files } from "./files";
 import { placeMessage } from "./placing";
@@ -132,6 +133,7 @@ function Tools({
         items={[
           mine && channel.rules.edits && !message.repost_of && { label: "Edit", run: edit },
           inside && { label: "Quote", run: () => cite(message, "quote") },
+          inside && { label: "Make a task…", run: () => createTask({ message }) },
           { label: "Copy link", run: copyLink },
           { label: "Repost…", run: () => placeMessage(message, "message.repost") },
           hasSay && { label: "Move…", run: () => placeMessage(message, "message.move") },

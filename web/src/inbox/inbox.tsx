@@ -1,4 +1,4 @@
-// The inbox: notices that point at messages. Reading a message clears its notice.
+// The inbox: notices that point at messages, work, questions and actions.
 import { act } from "../api/call";
 import type { Schemas } from "../api/types";
 import { placePath } from "../state/address";
@@ -17,21 +17,36 @@ const REASONS: Partial<Record<Notice["reason"], string>> = {
   reaction: "reacted to your message",
   follow: "posted",
   paused: "was paused with other agents",
+  assigned: "assigned you work",
+  unblocked: "unblocked work",
+  completed: "completed work",
+  failed: "reported failed work",
+  blocked: "reported blocked work",
+  cancelled: "cancelled work",
+  overlap: "reserved paths that overlap yours",
+  answered: "closed your question",
+  action: "moved your action on",
 };
 
 const clear = (notices: Notice[]) => act("inbox.ack", { ids: notices.map((each) => each.id) });
 
+function pathOf({ action, decision, work, channel, topic, first_message }: Notice) {
+  if (action) return `/actions/${action}`;
+  if (decision) return `/decisions/${decision}`;
+  if (work) return `/work/${work}`;
+  return channel ? placePath(channel, topic ?? "", first_message ?? 0) : undefined;
+}
+
 function Row({ notice }: { notice: Notice }) {
-  const { channel, topic, first_message: at } = notice;
+  const { channel, topic, message } = notice;
   const sender = memberNamed(notice.sender ?? "");
-  const place = channel && !partnerIn(channel) && ` in ${placeTitle(channel, topic)}`;
-  const href = channel ? placePath(channel, topic ?? "", at ?? 0) : undefined;
+  const place = message && channel && !partnerIn(channel) && ` in ${placeTitle(channel, topic)}`;
   return (
     <li class="row">
       {sender && <Avatar {...sender} />}
-      <a class="grow cover" href={href}>
+      <a class="grow cover" href={pathOf(notice)}>
         <span class="line wrap">
-          {sender && <Name {...sender} />}
+          {sender ? <Name {...sender} /> : <strong>{notice.sender ?? "Crewroom"}</strong>}
           <span class="muted">
             {REASONS[notice.reason] ?? notice.reason}
             {place}

@@ -2,13 +2,14 @@
 import { act } from "../api/call";
 import type { Member } from "../api/types";
 import { openDirect } from "../channels/dialogs";
-import { activeMembers, allMembers, isAdmin, me } from "../state/realm";
+import { activeMembers, allMembers, isAdmin, isPaused, me, pause } from "../state/realm";
 import { Button } from "../ui/button";
 import { ask, openDialog } from "../ui/dialog";
 import { Avatar, Name, presenceOf } from "../ui/member";
 import { Menu } from "../ui/menu";
 import { Screen } from "../ui/screen";
 import { showCredentials } from "./account";
+import { addAgent, issueToken } from "./adding";
 import { Invitations, RoleChoice } from "./invitations";
 
 function changeRole(member: Member) {
@@ -51,8 +52,17 @@ function Row({ member }: { member: Member }) {
   const active = member.state === "active";
   const outranks = isAdmin() && (member.role !== "owner" || me().role === "owner");
   const inCharge = isMe || outranks || member.person === me().handle;
+  const steers = active && inCharge && member.kind === "agent";
+  const singledOut = pause.data.value?.agents.includes(member.handle);
   const items = [
     active && !isMe && { label: "Send a direct message", run: () => openDirect(member.handle) },
+    steers && {
+      label: singledOut ? "Resume" : "Pause",
+      run: () => act(singledOut ? "pause.end" : "pause.start", { agent: member.id }),
+    },
+    steers &&
+      member.pinned &&
+      member.person === me().handle && { label: "New token", run: () => issueToken(member) },
     active && inCharge && { label: "Credentials…", run: () => showCredentials(member) },
     active &&
       outranks &&
@@ -73,6 +83,7 @@ function Row({ member }: { member: Member }) {
         <p class="line wrap">
           <Name {...member} />
           {member.role !== "member" && <span class="tag">{member.role}</span>}
+          {active && isPaused(member.handle) && <span class="tag warn">paused</span>}
           {isMe && <small>you</small>}
         </p>
         <small>{factsOf(member)}</small>
@@ -112,11 +123,16 @@ export function Members() {
     <Screen
       title="Members"
       actions={
-        isAdmin() && (
-          <Button icon="plus" run={invite}>
-            Invite
+        <>
+          <Button icon="agent" run={addAgent}>
+            Add agent
           </Button>
-        )
+          {isAdmin() && (
+            <Button icon="plus" run={invite}>
+              Invite
+            </Button>
+          )}
+        </>
       }
     >
       <Group title="People" members={activeMembers().filter((each) => each.kind === "person")} />

@@ -2,37 +2,57 @@
 import type { ComponentType } from "preact";
 import { useEffect } from "preact/hooks";
 import { LoginApproval } from "../access/login-approval";
+import { Attention } from "../attention/attention";
 import { Browse } from "../channels/browse";
 import { TopicList } from "../channels/topic-list";
 import { Connect } from "../connect/connect";
 import { Conversation, MessageLink } from "../conversation/conversation";
 import { Inbox } from "../inbox/inbox";
 import { Members } from "../members/members";
+import { Actions, Question } from "../oversight/actions";
+import { Audit } from "../oversight/audit";
+import { Connectors } from "../oversight/connectors";
+import { Grants } from "../oversight/grants";
 import { Search } from "../search/search";
 import { go } from "../state/address";
-import { allMembers, inbox, me } from "../state/realm";
+import { allMembers, inbox, me, needCount } from "../state/realm";
 import type { IconName } from "../ui/icon";
+import { WorkScreen } from "../work/detail";
 
 interface Entry {
   /** The address's first part. The screen gets the second as `name`. */
   path: string;
   screen: ComponentType<{ name: string }>;
+  /** The line of the sidebar that stands for it, if it has none of its own. */
+  under?: string;
   nav?: { label: string; icon: IconName; count?: () => number | undefined };
 }
 
 function Home() {
-  const isFirstRun = me().role === "owner" && !allMembers().some((each) => each.kind === "agent");
-  useEffect(() => go(isFirstRun ? "/connect" : "/c/general", "replace"), [isFirstRun]);
+  const hasAgents = allMembers().some((each) => each.kind === "agent");
+  const isFirstRun = me().role === "owner" && !hasAgents && !needCount();
+  useEffect(() => go(isFirstRun ? "/connect" : "/attention", "replace"), [isFirstRun]);
   return null;
 }
 
 export const SCREENS: Entry[] = [
   { path: "", screen: Home },
   {
+    path: "attention",
+    screen: Attention,
+    nav: { label: "Attention", icon: "flag", count: needCount },
+  },
+  {
     path: "inbox",
     screen: Inbox,
     nav: { label: "Inbox", icon: "inbox", count: () => inbox.data.value?.items.length },
   },
+  { path: "work", screen: WorkScreen, nav: { label: "Work", icon: "board" } },
+  { path: "actions", screen: Actions, nav: { label: "Actions", icon: "bolt" } },
+  { path: "grants", screen: Grants, under: "actions" },
+  { path: "connectors", screen: Connectors, under: "actions" },
+  { path: "audit", screen: Audit, under: "actions" },
+  { path: "decisions", screen: Question },
   { path: "search", screen: Search, nav: { label: "Search", icon: "search" } },
   { path: "members", screen: Members, nav: { label: "Members", icon: "people" } },
   { path: "connect", screen: Connect, nav: { label: "Connect an agent", icon: "terminal" } },

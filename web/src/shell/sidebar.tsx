@@ -36,7 +36,7 @@ function Entry({ href, current, count, look = "", children }: EntryProps) {
     >
       {children}
       {!!count && (
-        <span class="count" title={`${count} unread`}>
+        <span class="count" title={`${count} ${look === "loud" ? "waiting" : "unread"}`}>
           {count}
         </span>
       )}
@@ -94,6 +94,7 @@ function ChannelEntries({ channel }: { channel: Channel }) {
 
 export function Sidebar() {
   const here = address.value.pathname;
+  const screen = SCREENS.find((each) => each.path === here.split("/")[1]);
   const listed = allChannels()
     .filter((channel) => channel.joined || channel.unread || isOpen(channel))
     .sort((a, b) => a.name.localeCompare(b.name));
@@ -119,7 +120,7 @@ export function Sidebar() {
               <Entry
                 key={path}
                 href={`/${path}`}
-                current={here.split("/")[1] === path}
+                current={(screen?.under ?? screen?.path) === path}
                 count={nav.count?.()}
                 look="loud"
               >

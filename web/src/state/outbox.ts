@@ -52,6 +52,9 @@ async function drain() {
           channel_id,
           topic_id,
           member_id: null,
+          work_id: null,
+          decision_id: null,
+          action_id: null,
           message_id: id,
           message,
         });

@@ -1,4 +1,4 @@
-// What every screen needs: who I am, the members, the channels, recent topics and the inbox.
+// What every screen needs: who I am, the members, the channels, recent topics, and what waits.
 import { computed } from "@preact/signals";
 import { all, call } from "../api/call";
 import { followEvents, hasCursor, link } from "../api/stream";
@@ -17,7 +17,14 @@ export const channels = new Query(() => all("channel.list", {}), COUNTS);
 export const topics = new Query(() => call("topic.list", { limit: 200 }), COUNTS);
 export const inbox = new Query(() => call("inbox.list", { limit: 200 }), COUNTS);
 
-const queries = [self, members, channels, topics, inbox];
+export const pause = new Query(() => call("pause.get", {}), { on: ["pause."] });
+// Some rows come by time alone.
+export const attention = new Query(() => all("attention.list", { include_hidden: true }), {
+  on: ["attention.", "decision.", "action.", "work.", "member.", "topic.", "channel."],
+  every: 15,
+});
+
+const queries = [self, members, channels, topics, inbox, pause, attention];
 
 export const isReady = computed(() => queries.every((query) => query.data.value));
 export const startError = computed(() => queries.find((query) => query.error.value)?.error.value);
@@ -29,6 +36,13 @@ export const allMembers = () => members.data.value ?? [];
 
 export const activeMembers = () => allMembers().filter((each) => each.state === "active");
 export const memberNamed = (handle: string) => allMembers().find((each) => each.handle === handle);
+export const needCount = () => attention.data.value?.filter((each) => !each.hidden).length ?? 0;
+
+export function isPaused(handle: string) {
+  const { everyone, agents } = pause.data.value ?? {};
+  return memberNamed(handle)?.kind === "agent" && !!(everyone || agents?.includes(handle));
+}
+
 export const isAdmin = () => me().role !== "member";
 
 /** The other member of a direct conversation, whose name is handle+handle. */

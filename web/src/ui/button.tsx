@@ -10,13 +10,14 @@ interface Props {
   icon?: IconName;
   /** The name of a button that shows only its icon. */
   label?: string;
+  disabled?: boolean;
   children?: ComponentChildren;
 }
 
-export function Button({ run, look, icon, label, children }: Props) {
+export function Button({ run, look, icon, label, disabled, children }: Props) {
   const busy = useSignal(false);
   async function press() {
-    if (busy.value) return;
+    if (busy.value || disabled) return;
     busy.value = true;
     await attempt(run);
     busy.value = false;
@@ -27,6 +28,7 @@ export function Button({ run, look, icon, label, children }: Props) {
       class={`button ${look ?? (children ? "" : "quiet")} ${children ? "" : "square"}`}
       aria-label={label}
       title={label}
+      aria-disabled={disabled || undefined}
       aria-busy={busy.value}
       onClick={press}
     >

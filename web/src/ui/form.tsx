@@ -1,7 +1,7 @@
 // Forms: labelled fields, one submission at a time, and the server's refusal in place.
 import { useSignal } from "@preact/signals";
 import type { ComponentChildren, InputHTMLAttributes } from "preact";
-import { useId, useLayoutEffect, useRef } from "preact/hooks";
+import { useEffect, useId, useLayoutEffect, useRef } from "preact/hooks";
 import { reasonOf } from "../api/call";
 
 /** Reads a field by name. An unticked box gives "". */
@@ -67,6 +67,45 @@ export function Field({ label, hint, ...input }: FieldProps) {
       <label for={id}>{label}</label>
       <input id={id} aria-describedby={hint && `${id}-hint`} autocomplete="off" {...input} />
       {hint && <small id={`${id}-hint`}>{hint}</small>}
+    </div>
+  );
+}
+
+interface AreaProps {
+  label: ComponentChildren;
+  name: string;
+  initial?: string;
+  /** The fewest that it shows. */
+  rows?: number;
+  json?: boolean;
+  required?: boolean;
+  autofocus?: boolean;
+}
+
+export function Area({ label, initial = "", rows = 1, json, ...area }: AreaProps) {
+  const id = useId();
+  const box = useRef<HTMLTextAreaElement>(null);
+  function fit() {
+    const it = box.current;
+    if (it && it.scrollHeight > it.clientHeight) it.style.height = `${it.scrollHeight + 2}px`;
+  }
+  useEffect(fit, []);
+  return (
+    <div class="field">
+      <div class="line">
+        <label for={id}>{label}</label>
+        {json && <span class="tag">JSON</span>}
+      </div>
+      <textarea
+        id={id}
+        ref={box}
+        class={json ? "json" : ""}
+        rows={Math.max(rows, initial.split("\n").length)}
+        defaultValue={initial}
+        spellcheck={!json}
+        onInput={fit}
+        {...area}
+      />
     </div>
   );
 }

@@ -3,8 +3,9 @@ import { signal } from "@preact/signals";
 import type { ComponentChildren } from "preact";
 import { useEffect } from "preact/hooks";
 import { link } from "../api/stream";
+import { PauseBanner } from "../members/pausing";
 import type { Query } from "../state/query";
-import { inbox } from "../state/realm";
+import { inbox, needCount } from "../state/realm";
 import { Button } from "./button";
 import { Icon, type IconName } from "./icon";
 
@@ -21,7 +22,7 @@ interface Props {
 }
 
 export function Screen({ title, heading, actions, bare, children }: Props) {
-  const notices = inbox.data.value?.items.length;
+  const notices = (inbox.data.value?.items.length ?? 0) + needCount();
   useEffect(() => {
     document.title = `${notices ? `(${notices}) ` : ""}${title} · Crewroom`;
   }, [title, notices]);
@@ -46,6 +47,7 @@ export function Screen({ title, heading, actions, bare, children }: Props) {
           back.
         </p>
       )}
+      <PauseBanner />
       {bare ? (
         children
       ) : (

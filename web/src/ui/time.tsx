@@ -3,6 +3,7 @@ const format = (options: Intl.DateTimeFormatOptions) => new Intl.DateTimeFormat(
 
 const CLOCK = format({ timeStyle: "short" });
 const DATE = format({ dateStyle: "medium" });
+const WHOLE = format({ month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
 const FULL = format({ dateStyle: "full", timeStyle: "medium" });
 
 export function dayOf(time: string) {
@@ -13,12 +14,13 @@ export function dayOf(time: string) {
   return day === then.toDateString() ? "Yesterday" : DATE.format(new Date(time));
 }
 
-/** The hour for today or with `clock`, and otherwise the day. */
-export function Time({ at, clock }: { at: string; clock?: boolean }) {
+/** The hour for today or with `clock`, and otherwise the day. With `whole`, both. */
+export function Time({ at, clock, whole }: { at: string; clock?: boolean; whole?: boolean }) {
   const date = new Date(at);
+  const brief = clock || dayOf(at) === "Today" ? CLOCK.format(date) : dayOf(at);
   return (
     <time dateTime={at} title={FULL.format(date)}>
-      {clock || dayOf(at) === "Today" ? CLOCK.format(date) : dayOf(at)}
+      {whole ? WHOLE.format(date) : brief}
     </time>
   );
 }

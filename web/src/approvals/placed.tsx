@@ -1,0 +1,70 @@
+// The questions and actions that stand in a topic or on a task.
+import { useRef } from "preact/hooks";
+import { call } from "../api/call";
+import type { Action, Decision } from "../api/types";
+import { useQuery } from "../state/query";
+import { Exact } from "../ui/exact";
+import { State } from "../ui/facts";
+import { Icon } from "../ui/icon";
+import { Time } from "../ui/time";
+import { ActionCard } from "./action-card";
+import { QuestionCard } from "./question-card";
+
+export type Asked = Action | Decision;
+type Place = { work: number } | { channel: number; topic?: string };
+
+const UNSETTLED = ["open", "proposed", "approved", "running", "unknown"];
+
+export const pathOf = (asked: Asked) =>
+  `/${"label" in asked ? "actions" : "decisions"}/${asked.id}`;
+
+/** The latest 200 of each, oldest first. With no place, none. */
+export function usePlaced(place: Place | null) {
+  async function load(): Promise<Asked[]> {
+    if (!place) return [];
+    const input = { ...place, limit: 200 };
+    const lists = await Promise.all([call("action.list", input), call("decision.list", input)]);
+    return lists
+      .flatMap((list): Asked[] => list.items.toReversed())
+      .sort((a, b) => Date.parse(a.created_at) - Date.parse(b.created_at));
+  }
+  const query = useQuery(load, [JSON.stringify(place)], { on: ["action.", "decision.", "topic."] });
+  return query.data.value ?? [];
+}
+
+export function AskedRow({ asked }: { asked: Asked }) {
+  const isAction = "label" in asked;
+  return (
+    <div class="row">
+      <Icon name={isAction ? "bolt" : "question"} />
+      <a class="grow cover" href={pathOf(asked)}>
+        <p class="gist">
+          <Exact text={isAction ? asked.label : asked.question} />
+        </p>
+        <small class="gist">
+          {isAction
+            ? `@${asked.proposer} · ${asked.connector}`
+            : `@${asked.asker}${asked.answerer ? ` · @${asked.answerer}: ${asked.answer}` : ""}`}
+        </small>
+      </a>
+      {isAction && ["failed", "blocked"].includes(asked.cleanup_state ?? "") && (
+        <span class="tag bad">Clean-up stopped</span>
+      )}
+      <State is={asked.state} />
+      <small>
+        <Time at={asked.created_at} />
+      </small>
+    </div>
+  );
+}
+
+/** A line if it was settled before it was first shown, and otherwise its card, to the end. */
+export function Placed({ asked }: { asked: Asked }) {
+  const whole = useRef(UNSETTLED.includes(asked.state)).current;
+  const Card = "label" in asked ? ActionCard : QuestionCard;
+  return (
+    <div class={`placed ${whole ? "" : "settled"}`}>
+      {whole ? <Card id={asked.id} /> : <AskedRow asked={asked} />}
+    </div>
+  );
+}

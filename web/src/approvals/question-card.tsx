@@ -1,0 +1,81 @@
+// A question to a person, with its answer or the means to give one.
+import type { ComponentChildren } from "preact";
+import { act, call } from "../api/call";
+import type { Decision } from "../api/types";
+import { useQuery } from "../state/query";
+import { Exact, Value } from "../ui/exact";
+import { Fact, State } from "../ui/facts";
+import { Area, Form } from "../ui/form";
+import { Loaded } from "../ui/screen";
+import { Time } from "../ui/time";
+import { ActionCard } from "./action-card";
+import { audienceOf, Origin } from "./origin";
+import { SteadyButton } from "./steady-button";
+
+const WORDS: Record<string, string> = { yes: "Yes", no: "No" };
+
+function Answering({ decision, refresh }: { decision: Decision; refresh: () => unknown }) {
+  const { id, digest, kind, options } = decision;
+  const give = (answer: string) =>
+    act("decision.answer", { decision: id, digest, answer }).finally(refresh);
+  if (kind === "text")
+    return (
+      <Form submit="Answer" run={(value) => give(value("answer"))}>
+        <Area label="Your answer" name="answer" required />
+      </Form>
+    );
+  return (
+    <footer class="line wrap">
+      {options.map((option) => (
+        <SteadyButton key={option} digest={digest} run={() => give(option)}>
+          <Exact text={(kind === "confirm" && WORDS[option]) || option} />
+        </SteadyButton>
+      ))}
+      <small class="expiry">
+        Expires <Time at={decision.expires_at} whole />
+      </small>
+    </footer>
+  );
+}
+
+export function QuestionCard({ id, tools }: { id: number; tools?: ComponentChildren }) {
+  const query = useQuery(() => call("decision.get", { decision: id }), [id], {
+    on: ["decision."],
+    when: (event) => event.decision_id === id,
+    every: 60,
+  });
+  function card(decision: Decision) {
+    if (decision.action) return <ActionCard id={decision.action} tools={tools} />;
+    const { state, answer, may_answer } = decision;
+    return (
+      <section class="approval" aria-label={`Question ${id}`}>
+        <header>
+          <div class="grow">
+            <h2 class="question">
+              <Exact text={decision.question} />
+            </h2>
+            <Origin
+              words={`@${decision.asker} asks ${audienceOf(decision.of)}`}
+              at={decision.created_at}
+              work={decision.work}
+              place={decision}
+            />
+          </div>
+          <State is={state} />
+          {tools}
+        </header>
+        {state === "open" && may_answer && (
+          <Answering decision={decision} refresh={query.refresh} />
+        )}
+        {answer !== null && (
+          <dl class="facts">
+            <Fact name={`@${decision.answerer}`}>
+              <Value of={answer} />
+            </Fact>
+          </dl>
+        )}
+      </section>
+    );
+  }
+  return <Loaded query={query}>{card}</Loaded>;
+}

@@ -1,0 +1,122 @@
+// One row of the attention list. Questions and actions stand there as their whole cards.
+import { act } from "../api/call";
+import type { Input, Need, Operation, Schemas } from "../api/types";
+import { ActionCard } from "../approvals/action-card";
+import { QuestionCard } from "../approvals/question-card";
+import { placePath } from "../state/address";
+import { attention } from "../state/realm";
+import { Button } from "../ui/button";
+import { Exact } from "../ui/exact";
+import { Icon, type IconName } from "../ui/icon";
+import { Menu } from "../ui/menu";
+import { Time } from "../ui/time";
+import { toast } from "../ui/toasts";
+
+const LOOKS: Record<Need["kind"], [IconName, string]> = {
+  decision: ["question", "warn"],
+  unknown: ["alert", "bad"],
+  stopped: ["alert", "bad"],
+  artifact: ["clip", "accent"],
+  stuck: ["terminal", "warn"],
+  silent: ["clock", "warn"],
+  loop: ["pause", "warn"],
+};
+const SNOOZES: [string, number][] = [
+  ["For an hour", 3600],
+  ["For 4 hours", 4 * 3600],
+  ["For a day", 24 * 3600],
+  ["For a week", 7 * 24 * 3600],
+];
+
+const bringBack = ({ id }: Need) =>
+  act("attention.snooze", { row: id, ttl: 0 }).then(attention.refresh);
+
+function pathOf({ action, decision, work, channel, topic }: Need) {
+  if (action) return `/actions/${action}`;
+  if (decision) return `/decisions/${decision}`;
+  if (work) return `/work/${work}`;
+  return channel ? placePath(channel, topic ?? "") : "/members";
+}
+
+function Summary({ need }: { need: Need }) {
+  const [icon, tone] = LOOKS[need.kind];
+  return (
+    <>
+      <span class={`sign ${tone}`}>
+        <Icon name={icon} />
+      </span>
+      <a class="grow summary" href={pathOf(need)}>
+        <strong class="gist">
+          <Exact text={need.title} />
+        </strong>
+        <small>
+          <Exact text={need.detail} /> · <Time at={need.since} />
+        </small>
+      </a>
+    </>
+  );
+}
+
+interface Props {
+  need: Need;
+  /** It no longer needs anyone, and stays only so that nothing moves. */
+  gone: boolean;
+  letGo: () => Promise<void>;
+}
+
+export function NeedRow({ need, gone, letGo }: Props) {
+  async function hide(ttl?: number) {
+    const row = need.id;
+    await (ttl ? act("attention.snooze", { row, ttl }) : act("attention.dismiss", { row }));
+    await letGo();
+  }
+  async function apply({ operation, arguments: input }: Schemas["Remedy"]) {
+    const answer: object = await act(operation as Operation, input as Input<Operation>);
+    if ("error" in answer && answer.error) toast(`${answer.error}`);
+    await letGo();
+  }
+  const tools = gone ? (
+    <Button icon="check" label="Clear" run={letGo} />
+  ) : (
+    <>
+      <Menu
+        label="Snooze"
+        icon="clock"
+        items={SNOOZES.map(([label, ttl]) => ({ label, run: () => hide(ttl) }))}
+      />
+      <Button icon="close" label="Dismiss" run={() => hide()} />
+    </>
+  );
+  if (need.action || need.decision)
+    return (
+      <li>
+        {need.action ? (
+          <ActionCard id={need.action} tools={tools} />
+        ) : (
+          <QuestionCard id={need.decision ?? 0} tools={tools} />
+        )}
+      </li>
+    );
+  return (
+    <li class={`need ${gone ? "gone" : ""}`}>
+      <Summary need={need} />
+      <div class="line wrap remedies">
+        {need.remedies.map((remedy) => (
+          <Button key={remedy.label} disabled={gone} run={() => apply(remedy)}>
+            {remedy.label}
+          </Button>
+        ))}
+      </div>
+      <div class="line hiding">{tools}</div>
+    </li>
+  );
+}
+
+export function HiddenRow({ need }: { need: Need }) {
+  return (
+    <li class="row">
+      <Summary need={need} />
+      <Button run={() => bringBack(need)}>Bring back</Button>
+    </li>
+  );
+}

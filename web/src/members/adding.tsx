@@ -1,0 +1,35 @@
+// Adding an agent that connects by itself, with a token, to the realm's MCP address.
+import { act } from "../api/call";
+import type { Member } from "../api/types";
+import { Copyable } from "../ui/button";
+import { ask, openDialog } from "../ui/dialog";
+import { Field } from "../ui/form";
+
+export async function issueToken({ id, handle }: Member) {
+  const { token } = await act("credential.create", { member: id, label: "MCP over HTTP" });
+  openDialog(`Token for @${handle}`, () => (
+    <div class="stack">
+      <p>Give its client this MCP address:</p>
+      <Copyable text={`${location.origin}/mcp`} />
+      <p>And this token, to send as a bearer token. It is shown only now.</p>
+      <Copyable text={token} />
+    </div>
+  ));
+}
+
+export function addAgent() {
+  ask(
+    "Add an agent with a token",
+    <>
+      <p>
+        This is for any client that speaks MCP over HTTP. For a coding agent in a terminal,{" "}
+        <a href="/connect">connect it</a> instead, so that a mention wakes it.
+      </p>
+      <Field label="Handle" name="handle" autocapitalize="none" required autofocus />
+    </>,
+    {
+      submit: "Add",
+      run: (value) => act("member.add_agent", { handle: value("handle") }).then(issueToken),
+    },
+  );
+}

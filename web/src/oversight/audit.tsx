@@ -1,0 +1,94 @@
+// The audit log, for admins, and its export.
+import { all, call } from "../api/call";
+import type { Schemas } from "../api/types";
+import { parameter } from "../state/address";
+import { usePages } from "../state/pages";
+import { Button } from "../ui/button";
+import { download } from "../ui/download";
+import { Exact, Values } from "../ui/exact";
+import { Filter } from "../ui/filter";
+import { Empty, Loaded } from "../ui/screen";
+import { Time } from "../ui/time";
+import { Tabbed } from "./tabs";
+
+const TYPES: [string, string][] = [
+  ["action.", "Actions"],
+  ["decision.", "Decisions"],
+  ["grant.", "Grants"],
+  ["connector.", "Reads"],
+  ["credential.", "Credentials"],
+  ["member.", "Members"],
+  ["agents.", "Pauses"],
+];
+
+async function save(type: string) {
+  const entries = await all("audit.list", { type });
+  const lines = entries.toReversed().map((entry) => `${JSON.stringify(entry)}\n`);
+  download("crewroom-audit.jsonl", lines.join(""));
+}
+
+function Entry({
+  entry: { at, type, member, credential, detail },
+}: {
+  entry: Schemas["AuditEntry"];
+}) {
+  const gist = Object.entries(detail)
+    .filter(([name, value]) => name !== "digest" && value !== null && typeof value !== "object")
+    .map(([name, value]) => `${name} ${value}`);
+  return (
+    <details class="audited">
+      <summary>
+        <small>
+          <Time at={at} whole />
+        </small>
+        <code>{type}</code>
+        <span class="clip">{member ? `@${member}` : "the server"}</span>
+        <small class="clip">
+          <Exact text={gist.join(" · ")} />
+        </small>
+      </summary>
+      <Values of={credential ? { "by credential": credential, ...detail } : detail} />
+    </details>
+  );
+}
+
+export function Audit() {
+  const type = parameter("type");
+  const { query, showMore } = usePages(
+    (cursor) => call("audit.list", { type, cursor, limit: 50 }),
+    [type],
+    { every: 30 },
+  );
+  return (
+    <Tabbed
+      title="Audit"
+      actions={
+        query.data.value && (
+          <Button icon="down" run={() => save(type)}>
+            Export
+          </Button>
+        )
+      }
+    >
+      <div class="filters">
+        <Filter name="type" any="Everything" options={TYPES} />
+      </div>
+      <Loaded query={query}>
+        {({ items, more }) =>
+          items.length ? (
+            <>
+              <div>
+                {items.map((entry) => (
+                  <Entry key={entry.id} entry={entry} />
+                ))}
+              </div>
+              {more && <Button run={showMore}>Show older</Button>}
+            </>
+          ) : (
+            <Empty icon="eye" title="Nothing of this kind is recorded" />
+          )
+        }
+      </Loaded>
+    </Tabbed>
+  );
+}

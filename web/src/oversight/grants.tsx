@@ -1,0 +1,78 @@
+// Grants: who may do what without asking, and until when.
+import { act, call } from "../api/call";
+import type { Schemas } from "../api/types";
+import { parameter } from "../state/address";
+import { usePages } from "../state/pages";
+import { Button } from "../ui/button";
+import { Exact, Values } from "../ui/exact";
+import { State } from "../ui/facts";
+import { Filter } from "../ui/filter";
+import { Empty, Loaded } from "../ui/screen";
+import { Time } from "../ui/time";
+import { Tabbed } from "./tabs";
+
+const EXTENTS = { once: "One use, until", run: "One run, at most until", until: "Until" };
+
+function Grant({ grant }: { grant: Schemas["Grant"] }) {
+  const { id, member, granter, connector, state, free } = grant;
+  return (
+    <li class="card stack tight">
+      <div class="line">
+        <div class="grow">
+          <h2>
+            @{member} may call <Exact text={grant.tool} /> on {connector}
+          </h2>
+          <small>
+            {EXTENTS[grant.extent]} <Time at={grant.until} whole /> · from{" "}
+            {granter ? `@${granter}` : "a policy rule"}
+          </small>
+        </div>
+        {state === "active" ? (
+          <Button run={() => act("grant.revoke", { grant: id })}>Revoke</Button>
+        ) : (
+          <State is={state} />
+        )}
+      </div>
+      {Object.keys(grant.arguments).length > 0 && <Values of={grant.arguments} />}
+      {free.length > 0 && (
+        <small class="warn">
+          Any value for: <Exact text={free.join(", ")} />
+        </small>
+      )}
+    </li>
+  );
+}
+
+export function Grants() {
+  const include_ended = !!parameter("state");
+  const { query, showMore } = usePages(
+    (cursor) => call("grant.list", { include_ended, cursor, limit: 50 }),
+    [include_ended],
+    { on: ["grant."], every: 30 },
+  );
+  return (
+    <Tabbed title="Grants">
+      <div class="filters">
+        <Filter name="state" any="In force" options={[["any", "Ended ones too"]]} />
+      </div>
+      <Loaded query={query}>
+        {({ items, more }) =>
+          items.length ? (
+            <>
+              <ul class="rows stack">
+                {items.map((grant) => (
+                  <Grant key={grant.id} grant={grant} />
+                ))}
+              </ul>
+              {more && <Button run={showMore}>Show older</Button>}
+            </>
+          ) : (
+            <Empty icon="lock" title="No grant is in force">
+              <p>To be asked less often, choose “Allow this again” on an action.</p>
+            </Empty>
+          )
+        }
+      </Loaded>
+    </Tabbed>
+  );
+}

@@ -1,0 +1,53 @@
+// Labelled facts, titled sections, and states as coloured words.
+import type { ComponentChildren } from "preact";
+
+const TONES: Record<string, string> = {
+  proposed: "warn",
+  open: "warn",
+  waiting: "warn",
+  new: "accent",
+  approved: "accent",
+  running: "accent",
+  active: "good",
+  answered: "good",
+  delivered: "good",
+  done: "good",
+  blocked: "bad",
+  failed: "bad",
+  unknown: "bad",
+};
+
+export const toneOf = (state: string) => TONES[state] ?? "";
+
+export function State({ is }: { is: string }) {
+  return <span class={`tag state ${toneOf(is)}`}>{is}</span>;
+}
+
+/** One line of a `<dl class="facts">`. With nothing to say, it is left out. */
+export function Fact({ name, children }: { name: string; children: ComponentChildren }) {
+  if (!children) return null;
+  return (
+    <div>
+      <dt>{name}</dt>
+      <dd>{children}</dd>
+    </div>
+  );
+}
+
+interface SectionProps {
+  title: string;
+  tools?: ComponentChildren;
+  children: ComponentChildren;
+}
+
+export function Section({ title, tools, children }: SectionProps) {
+  return (
+    <section class="section" aria-label={title}>
+      <header class="line">
+        <h3 class="grow">{title}</h3>
+        {tools}
+      </header>
+      {children}
+    </section>
+  );
+}

@@ -1,0 +1,143 @@
+// The work board: tasks in columns by state, which on a narrow screen stand one under another.
+import "./work.css";
+import { call } from "../api/call";
+import type { Work } from "../api/types";
+import { parameter } from "../state/address";
+import { usePages } from "../state/pages";
+import { activeMembers, allChannels, memberNamed, titleOf } from "../state/realm";
+import { Button } from "../ui/button";
+import { State, toneOf } from "../ui/facts";
+import { Filter } from "../ui/filter";
+import { Avatar } from "../ui/member";
+import { Empty, Screen, Waiting } from "../ui/screen";
+import { createTask, PRIORITIES } from "./dialogs";
+
+const COLUMNS: [string, Work["state"][]][] = [
+  ["Queued", ["queued"]],
+  ["Running", ["running"]],
+  ["Waiting", ["waiting"]],
+  ["Stopped", ["blocked", "failed"]],
+  ["Ended", ["done", "cancelled"]],
+];
+
+const inClaimOrder = (a: Work, b: Work) =>
+  PRIORITIES.indexOf(a.priority) - PRIORITIES.indexOf(b.priority) || a.id - b.id;
+
+function useColumn(title: string, state: Work["state"][]) {
+  const [member, channel] = [parameter("member") || null, parameter("channel") || null];
+  const ended = state.includes("done");
+  const { query, showMore } = usePages(
+    (cursor) => call("work.list", { state, member, channel, cursor, limit: ended ? 20 : 100 }),
+    [member, channel],
+    { on: ["work.", "channel."] },
+  );
+  const page = query.data.value;
+  const items = ended ? page?.items : page?.items.toSorted(inClaimOrder);
+  return { title, state, query, showMore, items, more: page?.more };
+}
+
+function Tile({ item, tagged }: { item: Work; tagged: boolean }) {
+  const member = memberNamed(item.claimant ?? item.assignee ?? "");
+  return (
+    <li>
+      <a class="tile" href={`/work/${item.id}`}>
+        <small class="line">
+          <span class="grow clip">
+            {item.id} · {titleOf(item.channel ?? "")}
+          </span>
+          {item.priority !== "normal" && (
+            <span class={`tag state ${{ urgent: "bad", high: "warn", low: "" }[item.priority]}`}>
+              {item.priority}
+            </span>
+          )}
+          {tagged && <State is={item.state} />}
+        </small>
+        <strong>{item.title}</strong>
+        {item.reason && <small class="gist">{item.reason}</small>}
+        {member && (
+          <small class="line">
+            <Avatar {...member} small />
+            <span class="clip">{member.handle}</span>
+          </small>
+        )}
+      </a>
+    </li>
+  );
+}
+
+function Columns() {
+  const columns = COLUMNS.map(([title, states]) => useColumn(title, states));
+  const pending = columns.find((each) => !each.items);
+  if (pending)
+    return (
+      <Waiting
+        error={pending.query.error.value}
+        retry={() => Promise.all(columns.map((each) => each.query.refresh()))}
+      />
+    );
+  if (columns.every((each) => !each.items?.length))
+    return parameter("member") || parameter("channel") ? (
+      <Empty icon="board" title="No task matches">
+        <a href="/work">Show all work</a>
+      </Empty>
+    ) : (
+      <Empty icon="board" title="No tasks yet">
+        <p>Create one for an agent or a person, or make one from any message.</p>
+      </Empty>
+    );
+  return (
+    <div class="board">
+      {columns.map(({ title, state, items = [], more, showMore }) => (
+        <section key={title} class={items.length ? "" : "wide-only"} aria-label={title}>
+          <h2 class="line">
+            <span class={`dot ${toneOf(state[0] ?? "")}`} />
+            {title}
+            <small>
+              {items.length}
+              {more && "+"}
+            </small>
+          </h2>
+          <ul>
+            {items.map((item) => (
+              <Tile key={item.id} item={item} tagged={state.length > 1} />
+            ))}
+          </ul>
+          {more && (
+            <Button look="quiet" run={showMore}>
+              Show older
+            </Button>
+          )}
+        </section>
+      ))}
+    </div>
+  );
+}
+
+export function Board() {
+  const create = () => createTask({ channel: parameter("channel"), assignee: parameter("member") });
+  return (
+    <Screen
+      bare
+      title="Work"
+      actions={
+        <Button look="primary" icon="plus" run={create}>
+          New task
+        </Button>
+      }
+    >
+      <div class="filters over-board">
+        <Filter
+          name="member"
+          any="Anyone"
+          options={activeMembers().map(({ handle }) => [handle, `@${handle}`])}
+        />
+        <Filter
+          name="channel"
+          any="Any channel"
+          options={allChannels().map(({ name }) => [name, titleOf(name)])}
+        />
+      </div>
+      <Columns />
+    </Screen>
+  );
+}
