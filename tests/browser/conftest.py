@@ -21,8 +21,8 @@ def browser():
 
 
 @pytest.fixture
-def realm(home):
-    with Realm(home, clock=system_clock) as realm:
+def realm(home, operator_settings):
+    with Realm(home, clock=system_clock, **operator_settings) as realm:
         yield realm
 
 

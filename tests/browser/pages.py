@@ -19,7 +19,7 @@ def message(page, text):
 
 
 def press(scope, name):
-    scope.get_by_role("button", name=name, exact=True).click()
+    button(scope, name).click()
 
 
 def choose(scope, menu, item):
@@ -43,3 +43,11 @@ def sidebar(page, name):
 def fill(scope, **fields):
     for label, value in fields.items():
         scope.get_by_label(label.replace("_", " ").capitalize(), exact=True).fill(value)
+
+
+def region(page, name):
+    return page.get_by_role("region", name=name, exact=True)
+
+
+def button(scope, name):
+    return scope.get_by_role("button", name=name, exact=True)
