@@ -89,7 +89,8 @@ def test_nothing_slides_under_the_pointer_or_takes_a_click_just_after_moving(vis
     fill(dialog(page), reason="Not today")
     press(dialog(page), "Deny")
     assert outcome(claude, second)["receipt"] == "denied by @ada: Not today"
-    assert "action.deny" in sent and "action.approve" not in sent
+    assert "action.deny" in sent
+    assert "action.approve" not in sent
 
 
 def test_a_card_in_its_topic_shows_all_as_inert_and_visible_text(visit, ada, claude):

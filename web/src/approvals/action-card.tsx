@@ -4,12 +4,14 @@ import { useSignal } from "@preact/signals";
 import type { ComponentChildren } from "preact";
 import { act, call } from "../api/call";
 import type { Action, Input } from "../api/types";
+import { go } from "../state/address";
 import { useQuery } from "../state/query";
 import { Button } from "../ui/button";
 import { Exact, Value, Values } from "../ui/exact";
 import { Fact, Section, State } from "../ui/facts";
 import { Loaded } from "../ui/screen";
 import { Time } from "../ui/time";
+import { toast } from "../ui/toasts";
 import { allowAgain, deny } from "./dialogs";
 import { DraftEditor } from "./draft-editor";
 import { Origin } from "./origin";
@@ -53,7 +55,8 @@ function Content({ action }: { action: Action }) {
       {action.cleanup && (
         <Section title="Clean-up">
           <p>
-            If it succeeds, <Exact text={action.cleanup.tool} /> is called under the same yes.
+            If it succeeds, the tool “<Exact text={action.cleanup.tool} />” is called under the same
+            yes.
           </p>
           <Values of={action.cleanup.arguments} />
         </Section>
@@ -90,26 +93,27 @@ function Card({ live, refresh, tools }: Props) {
     changes.value = "";
     editing.value = false;
   }
-  const approve = () =>
-    act("action.approve", { action: shown.id, digest: shown.digest }).finally(refresh);
+  async function approve() {
+    await act("action.approve", { action: shown.id, digest: shown.digest }).finally(refresh);
+    // In the attention list the card may be gone by now.
+    toast("You said yes.", { label: "Follow it", run: () => go(`/actions/${shown.id}`) });
+  }
 
   const edited = shown.editor ? `, edited by @${shown.editor}` : "";
   return (
-    <section class="approval" aria-label={`Action ${shown.id}`}>
+    <section class="asked" aria-label={`Action ${shown.id}`}>
       <header>
-        <div class="grow">
-          <h2>
-            <Exact text={shown.label} />
-          </h2>
-          <Origin
-            words={`Proposed by @${shown.proposer}${edited}`}
-            at={shown.created_at}
-            work={live.task}
-            place={live}
-          />
-        </div>
+        <h2 class="grow">
+          <Exact text={shown.label} />
+        </h2>
         <State is={live.state} />
         {tools}
+        <Origin
+          words={`Proposed by @${shown.proposer}${edited}`}
+          at={shown.created_at}
+          work={live.task}
+          place={live}
+        />
       </header>
       <dl class="facts">
         {(["connector", "tool", "destination", "account"] as const).map((name) => (

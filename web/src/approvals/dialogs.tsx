@@ -64,7 +64,7 @@ export async function allowAgain(action: Action) {
     "Allow this again",
     <>
       <p>
-        From now on @{member} may call <Exact text={tool} /> on {connector} without asking, with
+        From now on @{member} may call “<Exact text={tool} />” on {connector} without asking, with
         exactly the values below.
         {action.state === "proposed" && " This action still needs your answer."}
       </p>
@@ -84,7 +84,11 @@ export async function allowAgain(action: Action) {
       ))}
       {cleanup && (
         <>
-          <Tick label="Also its clean-up, exactly as here" name="cleanup" initial />
+          <Tick label="Also allow its clean-up" name="cleanup" initial={false} />
+          <small>
+            That is a second grant, for “<Exact text={cleanup.tool} />” with these values, which @
+            {member} can also use by itself. Without it, an action with this clean-up still asks.
+          </small>
           <Values of={cleanup.arguments} />
         </>
       )}

@@ -58,8 +58,10 @@ export function Outcome({ action }: { action: Action }) {
           <p class="grow">
             It may have happened. Look at {action.connector}, then say which. Nothing repeats it.
           </p>
-          <Button run={() => reconcile(action, true)}>It happened</Button>
-          <Button run={() => reconcile(action, false)}>It did not</Button>
+          <div class="line">
+            <Button run={() => reconcile(action, true)}>It happened</Button>
+            <Button run={() => reconcile(action, false)}>It did not</Button>
+          </div>
         </div>
       )}
     </div>

@@ -48,21 +48,19 @@ export function QuestionCard({ id, tools }: { id: number; tools?: ComponentChild
     if (decision.action) return <ActionCard id={decision.action} tools={tools} />;
     const { state, answer, may_answer } = decision;
     return (
-      <section class="approval" aria-label={`Question ${id}`}>
+      <section class="asked" aria-label={`Question ${id}`}>
         <header>
-          <div class="grow">
-            <h2 class="question">
-              <Exact text={decision.question} />
-            </h2>
-            <Origin
-              words={`@${decision.asker} asks ${audienceOf(decision.of)}`}
-              at={decision.created_at}
-              work={decision.work}
-              place={decision}
-            />
-          </div>
+          <h2 class="grow question">
+            <Exact text={decision.question} />
+          </h2>
           <State is={state} />
           {tools}
+          <Origin
+            words={`@${decision.asker} asks ${audienceOf(decision.of)}`}
+            at={decision.created_at}
+            work={decision.work}
+            place={decision}
+          />
         </header>
         {state === "open" && may_answer && (
           <Answering decision={decision} refresh={query.refresh} />

@@ -1,7 +1,7 @@
 // The home screen: what needs this person, in the server's order, each row with its remedies.
 import "./attention.css";
 import { useSignal } from "@preact/signals";
-import { useRef, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import type { Need } from "../api/types";
 import { PauseAll } from "../members/pausing";
 import { attention } from "../state/realm";
@@ -38,6 +38,10 @@ function Needs({ needs }: { needs: Need[] }) {
     await attention.refresh();
     drop(need);
   }
+  // A list that is taken from under the pointer reports no leaving.
+  useEffect(() => {
+    if (!rows.length) pointed.value = false;
+  });
   if (!rows.length)
     return (
       <Empty icon="check" title="Nothing needs you">

@@ -11,6 +11,7 @@ import { Icon, type IconName } from "../ui/icon";
 import { Menu } from "../ui/menu";
 import { Time } from "../ui/time";
 import { toast } from "../ui/toasts";
+import { cancel } from "../work/dialogs";
 
 const LOOKS: Record<Need["kind"], [IconName, string]> = {
   decision: ["question", "warn"],
@@ -71,6 +72,7 @@ export function NeedRow({ need, gone, letGo }: Props) {
     await letGo();
   }
   async function apply({ operation, arguments: input }: Schemas["Remedy"]) {
+    if (operation === "work.cancel") return cancel({ id: Number(input.work) }); // it cascades
     const answer: object = await act(operation as Operation, input as Input<Operation>);
     if ("error" in answer && answer.error) toast(`${answer.error}`);
     await letGo();

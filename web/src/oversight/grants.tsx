@@ -20,7 +20,7 @@ function Grant({ grant }: { grant: Schemas["Grant"] }) {
       <div class="line">
         <div class="grow">
           <h2>
-            @{member} may call <Exact text={grant.tool} /> on {connector}
+            @{member} may call “<Exact text={grant.tool} />” on {connector}
           </h2>
           <small>
             {EXTENTS[grant.extent]} <Time at={grant.until} whole /> · from{" "}

@@ -45,21 +45,15 @@ function Tile({ item, tagged }: { item: Work; tagged: boolean }) {
           <span class="grow clip">
             {item.id} · {titleOf(item.channel ?? "")}
           </span>
-          {item.priority !== "normal" && (
-            <span class={`tag state ${{ urgent: "bad", high: "warn", low: "" }[item.priority]}`}>
-              {item.priority}
-            </span>
-          )}
           {tagged && <State is={item.state} />}
         </small>
         <strong>{item.title}</strong>
         {item.reason && <small class="gist">{item.reason}</small>}
-        {member && (
-          <small class="line">
-            <Avatar {...member} small />
-            <span class="clip">{member.handle}</span>
-          </small>
-        )}
+        <small class="line">
+          {member && <Avatar {...member} small />}
+          {member && <span class="grow clip">{member.handle}</span>}
+          {item.priority !== "normal" && <State is={item.priority} />}
+        </small>
       </a>
     </li>
   );

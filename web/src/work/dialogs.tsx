@@ -17,7 +17,7 @@ function AssigneeChoice({ initial }: { initial?: string | null }) {
     handle,
     kind === "agent" ? `${handle} (agent)` : handle,
   ]);
-  const options: [string, string][] = [["", "Whoever claims it"], ...members.sort()];
+  const options: [string, string][] = [["", "Anyone"], ...members.sort()];
   return <Choice label="Assignee" name="assignee" options={options} initial={initial ?? ""} />;
 }
 
@@ -122,7 +122,7 @@ export function assign({ id, assignee, claimant }: Work) {
   );
 }
 
-export function cancel({ id }: Work) {
+export function cancel({ id }: { id: number }) {
   ask(
     `Cancel work ${id}?`,
     <>
