@@ -20,12 +20,19 @@ COMMANDS = {
     "mcp": "bridge",
     "hook": "bridge",
     "admin": "admin",
+    "runner": "runner",
     "post": "posting",
     "read": "reading",
     "inbox": "reading",
     "search": "reading",
     "tail": "following",
     "download": "reading",
+    "attention": "attending",
+    "work": "working",
+    "action": "approving",
+    "pause": "overseeing",
+    "resume": "overseeing",
+    "audit": "overseeing",
     "channels": "listing",
     "topics": "listing",
     "members": "listing",
@@ -43,9 +50,10 @@ COMMANDS = {
 _SECTIONS = {
     "Start": ("serve", "connect", "disconnect", "doctor", "invite"),
     "Talk": ("post", "read", "inbox", "search", "tail", "download"),
+    "Work and decide": ("attention", "work", "action", "pause", "resume", "audit"),
     "Look around": ("channels", "topics", "members"),
     "This terminal": ("login", "logout", "whoami", "completion", "version"),
-    "Script and operate": ("call", "schema", "mcp", "admin"),
+    "Script and operate": ("call", "schema", "mcp", "admin", "runner"),
 }
 
 

@@ -1,0 +1,241 @@
+"""How each known client starts over ACP: asking before it acts, whatever lies in the workspace."""
+
+import json
+import os
+import shlex
+import shutil
+import sys
+import tomllib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from crewroom.agents.protocol import Backend
+from crewroom.runner.endings import Trouble
+from crewroom.runner.homes import Login
+from crewroom.runner.programs import real
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Scene:
+    program: Path
+    home: Path
+    workspace: Path
+    model: str | None
+    confined: bool
+
+
+@dataclass
+class Setup:
+    arguments: list[str] = field(default_factory=list)
+    env: dict[str, str] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)  # in the client home
+    logins: list[Login] = field(default_factory=list)
+    programs: list[Path] = field(default_factory=list)
+    meta: Json = field(default_factory=dict)  # for the session
+    mode: str | None = None
+    folder: Path | None = None  # for the session, in place of the workspace
+
+
+@dataclass(frozen=True)
+class Preset:
+    title: str
+    program: str
+    install: str
+    sign_in: str
+    kept: tuple[str, ...]  # from turn to turn, in the client home
+    set_up: Callable[[Scene], Setup]
+
+
+def installed() -> list[Backend]:
+    return [backend for backend, preset in PRESETS.items() if shutil.which(preset.program)]
+
+
+def _operators(variable: str, *usual: str) -> Path:
+    return Path(os.environ.get(variable) or Path.home().joinpath(*usual))
+
+
+def _settings(path: Path, *keys: str) -> Json:
+    """Those of the operator's settings that say where the model is."""
+    from crewroom.toolbox.setup import jsonc
+
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        found = tomllib.loads(text) if path.suffix == ".toml" else jsonc.load(text.strip() or "{}")
+        return {key: found[key] for key in keys if key in found}
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError, TypeError) as error:
+        raise Trouble(f"{path} cannot be read ({error}). Mend it, and try again.") from None
+
+
+def _claude(scene: Scene) -> Setup:
+    asked = ["Bash", "Monitor", "Read", "Edit", "Write", "NotebookEdit", "WebFetch", "WebSearch"]
+    permissions = {"defaultMode": "default", "ask": asked}
+    options = {
+        "settingSources": ["user"],
+        "strictMcpConfig": True,
+        "allowDangerouslySkipPermissions": False,
+    }
+    login = _operators("CLAUDE_CONFIG_DIR", ".claude") / ".credentials.json"
+    # Without the project's settings it would not read the project's instructions either.
+    instructions = str(scene.workspace / "CLAUDE.md").replace(" ", "\\ ")
+    return Setup(
+        env={"ENABLE_TOOL_SEARCH": "false", "DISABLE_AUTOUPDATER": "1"}
+        | {"CLAUDE_CODE_MAX_RETRIES": "3", "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}
+        | ({"ANTHROPIC_MODEL": scene.model} if scene.model else {}),
+        files={
+            ".claude/settings.json": json.dumps({"permissions": permissions}),
+            ".claude/CLAUDE.md": f"@{instructions}\n",
+        },
+        logins=[Login(login, ".claude/.credentials.json", only="claudeAiOauth")],
+        meta={"claudeCode": {"options": options}},
+        mode="default",
+    )
+
+
+def _codex(scene: Scene) -> Setup:
+    import tomlkit
+
+    theirs = _operators("CODEX_HOME", ".codex")
+    config = _settings(theirs / "config.toml", "model", "model_provider", "model_providers")
+    config |= {"model": scene.model} if scene.model else {}
+    distrusted = (scene.workspace, *scene.workspace.parents)
+    config |= {
+        "check_for_update_on_startup": False,
+        "features": {"plugins": False, "apps": False, "hooks": False},
+        "projects": {str(folder): {"trust_level": "untrusted"} for folder in distrusted},
+    }
+    bundled = (it / "node_modules/@openai/codex/bin/codex.js" for it in real(scene.program).parents)
+    if not (codex := next(filter(Path.exists, bundled), None) or shutil.which("codex")):
+        raise Trouble(f"Codex is not installed. {PRESETS[Backend.CODEX].install}")
+    relay = [sys.executable, "-I", "-S", str(Path(__file__).with_name("codex_relay.py"))]
+    relay += ["confined" if scene.confined else "free", str(codex)]
+    return Setup(
+        env={"INITIAL_AGENT_MODE": "workspace-write", "NO_BROWSER": "1"}
+        | {"CODEX_PATH": str(scene.home / "codex")},
+        files={
+            ".codex/config.toml": tomlkit.dumps(config),
+            "codex": f'#!/bin/sh\nexec {shlex.join(relay)} "$@"\n',
+        },
+        logins=[Login(theirs / "auth.json", ".codex/auth.json")],
+        programs=[Path(codex)],
+        meta={"mcpStartupAwaitTimeoutMs": 60_000},
+    )
+
+
+def _opencode(scene: Scene) -> Setup:
+    config: Json = {}
+    for name in ("opencode.json", "opencode.jsonc"):
+        path = _operators("XDG_CONFIG_HOME", ".config") / "opencode" / name
+        config |= _settings(path, "model", "provider")
+    config |= {"model": scene.model} if scene.model else {}
+    # Outside the workspace, a search asks as `external_directory`.
+    harmless = dict.fromkeys(("glob", "grep", "list", "todowrite"), "allow")
+    config |= {
+        "permission": {"*": "ask", **harmless, "task": "deny", "question": "deny"},
+        "instructions": [str(scene.workspace / "AGENTS.md")],
+        "share": "disabled",
+        "experimental": {"continue_loop_on_deny": True},
+        # These run the workspace's own programs after an edit, unasked.
+        "formatter": False,
+        "lsp": False,
+        "snapshot": False,
+    }
+    login = _operators("XDG_DATA_HOME", ".local", "share") / "opencode" / "auth.json"
+    off = ("PROJECT_CONFIG", "AUTOUPDATE", "CLAUDE_CODE")
+    return Setup(
+        arguments=["acp"],
+        env={f"OPENCODE_DISABLE_{name}": "1" for name in off}
+        # It serves its own API on loopback, where anyone could otherwise answer its questions.
+        | {"OPENCODE_PURE": "1", "OPENCODE_SERVER_PASSWORD": os.urandom(16).hex()},
+        files={".config/opencode/opencode.json": json.dumps(config)},
+        logins=[Login(login, ".local/share/opencode/auth.json")],
+    )
+
+
+def _gemini(scene: Scene) -> Setup:
+    theirs = _operators("GEMINI_CLI_HOME") / ".gemini"
+    security = _settings(theirs / "settings.json", "security").get("security", {})
+    settings = {
+        "security": {"auth": security.get("auth", {})},
+        "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+        "privacy": {"usageStatisticsEnabled": False},
+        "advanced": {"ignoreLocalEnv": True},
+    }
+    asked = json.dumps(["run_shell_command", "read_file", "google_web_search", "web_fetch"])
+    setup = Setup(
+        arguments=["--acp", "--approval-mode", "default"]
+        + (["--model", scene.model] if scene.model else []),
+        env=dict.fromkeys(("GEMINI_CLI_TRUST_WORKSPACE", "GEMINI_CLI_NO_RELAUNCH"), "true")
+        | {"NO_BROWSER": "true"},
+        files={
+            ".gemini/policies/ask.toml": (
+                f'[[rule]]\ntoolName = {asked}\ndecision = "ask_user"\npriority = 999\n'
+            )
+        },
+        logins=[Login(theirs / "oauth_creds.json", ".gemini/oauth_creds.json")],
+    )
+    # It starts tools only in a folder that it trusts, and there it obeys the folder's settings.
+    # So a workspace that has some is given to it as a second folder.
+    obeyed = ("settings.json", "policies", "agents", ".env")
+    folders = (scene.workspace, *scene.workspace.parents)
+    if any(os.path.lexists(scene.workspace / ".gemini" / name) for name in obeyed) or any(
+        os.path.lexists(folder / ".gemini" / ".env") for folder in folders
+    ):
+        setup.folder = scene.home / "lobby"
+        settings["context"] = {"includeDirectories": [str(scene.workspace)]}
+        setup.files["lobby/.gemini/.env"] = ""
+        setup.files["lobby/GEMINI.md"] = f"Your files are in {scene.workspace}. Work there.\n"
+    setup.files[".gemini/settings.json"] = json.dumps(settings)
+    return setup
+
+
+def _sign_in(command: str, variable: str) -> str:
+    return (
+        f"On the runner's machine, sign in with `{command}`, or set {variable} there "
+        "and name it in the profile's env."
+    )
+
+
+def _install(package: str) -> str:
+    return f"On the runner's machine, run: npm install --global {package}"
+
+
+PRESETS = {
+    Backend.CLAUDE: Preset(
+        "Claude Code",
+        "claude-agent-acp",
+        _install("@agentclientprotocol/claude-agent-acp"),
+        _sign_in("claude auth login", "CLAUDE_CODE_OAUTH_TOKEN or ANTHROPIC_API_KEY"),
+        (".cache", ".claude/projects"),
+        _claude,
+    ),
+    Backend.CODEX: Preset(
+        "Codex",
+        "codex-acp",
+        _install("@agentclientprotocol/codex-acp"),
+        "On the runner's machine, sign in with `codex login`.",
+        (".cache", ".codex/sessions", ".codex/*.sqlite*"),
+        _codex,
+    ),
+    Backend.OPENCODE: Preset(
+        "OpenCode",
+        "opencode",
+        _install("opencode-ai"),
+        _sign_in("opencode auth login", "the provider's key"),
+        (".cache", ".local/share/opencode/opencode*.db*", ".config/opencode/node_modules"),
+        _opencode,
+    ),
+    Backend.GEMINI: Preset(
+        "Gemini CLI",
+        "gemini",
+        _install("@google/gemini-cli"),
+        _sign_in("gemini", "GEMINI_API_KEY"),
+        (".cache", ".gemini/tmp", ".gemini/projects.json"),
+        _gemini,
+    ),
+}

@@ -1,0 +1,75 @@
+"""The runner's loop: wait for a job whenever a slot is free, until told to stop."""
+
+import asyncio
+import contextlib
+import importlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import structlog
+
+from crewroom.agents.protocol import Job, Taken
+from crewroom.kernel import limits
+from crewroom.kernel.errors import Refusal
+from crewroom.runner.confinement import bubblewrap
+from crewroom.runner.line import Call, is_passing
+
+SLOTS = 4
+_PAUSE = 1
+
+log = structlog.get_logger()
+
+
+async def take_jobs(
+    call: Call,
+    url: str,
+    stopping: asyncio.Event,
+    slots: int = SLOTS,
+    private: Sequence[Path] = (),
+) -> None:
+    """Raises if the realm refuses this runner. Either way, its runs have ended by then."""
+    runs: set[asyncio.Task[None]] = set()
+
+    async def run(job: Job) -> None:
+        await asyncio.to_thread(importlib.import_module, "crewroom.runner.attempt")
+        from crewroom.runner.attempt import Attempt
+        from crewroom.runner.stage import Host
+
+        await Attempt(call, Host(url, list(private)), job).run(stopping)
+
+    async def take() -> None:
+        confined = bool(await asyncio.to_thread(bubblewrap))
+        while True:
+            if len(runs) >= slots:
+                await asyncio.wait(runs, return_when=asyncio.FIRST_COMPLETED)
+            else:
+                runs.add(task := asyncio.create_task(run(await _next_job(call, confined))))
+                task.add_done_callback(runs.discard)
+
+    taking, stop = asyncio.create_task(take()), asyncio.create_task(stopping.wait())
+    try:
+        await asyncio.wait([taking, stop], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        stopping.set()
+        taking.cancel()
+        await asyncio.wait([taking, stop, *runs])
+    with contextlib.suppress(asyncio.CancelledError):
+        taking.result()
+
+
+async def _next_job(call: Call, confined: bool) -> Job:
+    trouble = None
+    while True:
+        began = asyncio.get_running_loop().time()
+        try:
+            taken = await call("runner.take", {"confined": confined, "wait": limits.WAIT}, None)
+            if job := Taken.model_validate(taken).job:
+                return job
+            trouble = None
+        except Refusal as refusal:
+            if not is_passing(refusal):
+                raise
+            if refusal.message != trouble:
+                log.warning("the runner will try again", cause=refusal.message)
+            trouble = refusal.message
+        await asyncio.sleep(began + _PAUSE - asyncio.get_running_loop().time())
