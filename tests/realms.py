@@ -150,7 +150,7 @@ class Realm:
         listeners = self.dispatcher.store.bell._listeners
 
         def servers_own():
-            return set(listeners.get(Line.SERVER_WORK, ()))
+            return {*listeners.get(Line.SERVER_WORK, ()), *listeners.get(Line.RUNS, ())}
 
         eventually(lambda: len(set().union(*list(listeners.values())) - servers_own()) == calls)
 

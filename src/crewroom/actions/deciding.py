@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from crewroom.actions.access import OneAction, fresh_action, lock_action, replay_action
-from crewroom.actions.connectors.catalogue import ConnectorName, access_connector, binding_of
+from crewroom.actions.connectors.catalogue import access_connector, binding_of
 from crewroom.actions.models import Action, ActionState
 from crewroom.actions.permission import effect_on, may_approve
 from crewroom.actions.proposing import Call, stop_unstarted
@@ -19,7 +19,7 @@ from crewroom.members.directory import access_active_member
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
-from crewroom.operations.shapes import Id, Phrase, Ref, prose
+from crewroom.operations.shapes import Id, Phrase, Ref, TableName, prose
 from crewroom.store.statement import Row
 from crewroom.work.access import load_item, lock_item
 from crewroom.work.lifecycle import move
@@ -41,7 +41,7 @@ class Reconcile(OneAction):
 
 class CreateGrant(Call):
     member: Ref
-    connector: ConnectorName
+    connector: TableName
     free: list[Phrase] = Field(
         [], max_length=limits.OPTIONS, description="Arguments that may have any value."
     )

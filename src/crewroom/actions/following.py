@@ -46,7 +46,7 @@ def announce(ctx: Context, action_id: int, what: str | None = None, *, news: boo
         ctx.audit(f"action.{what}", action=action.id, proposer=action.proposer, **call)
     if news:
         gist = f"{(what or action.state).capitalize()}: {action.label}"
-        tell(ctx, [action.proposer_id], Reason.ACTION, ("action", action.id, gist))
+        tell(ctx, [action.proposer_id], Reason.ACTION, ("action", action.id, gist), action.topic_id)
     return action
 
 
@@ -67,8 +67,8 @@ def follow_decision(ctx: Context, signal: DecisionChanged) -> None:
 
 def follow_work(ctx: Context, signal: WorkMoved) -> None:
     before, item = signal.before, signal.after
-    if item.kind == WorkKind.TASK:
-        if item.state == CANCELLED:
+    if item.kind not in (WorkKind.ACTION, WorkKind.CLEANUP):
+        if item.state == CANCELLED and item.topic_id:
             _call_off(ctx, item)
         return
     _hold_to_the_order(before, item)

@@ -3,10 +3,11 @@
 from crewroom.actions.connectors.base import Connector
 from crewroom.actions.connectors.catalogue import access_connector, binding_of
 from crewroom.actions.tables import actions
+from crewroom.chat.access import load_topic
 from crewroom.decisions.audience import is_named
 from crewroom.decisions.grants import Use, add_grant, spend_grant, standing_grants, usable_grant
 from crewroom.decisions.lifecycle import open_decision
-from crewroom.decisions.models import DecisionKind, Extent
+from crewroom.decisions.models import DecisionKind, Extent, Purpose
 from crewroom.decisions.policy import Effect, Policy
 from crewroom.kernel import limits
 from crewroom.kernel.digests import digest_of
@@ -79,9 +80,10 @@ def seek_permission(ctx: Context, action: Row, lasts: float) -> None:
     sources: list[Row] = []
     # What another member wrote never rides on the proposer's grants.
     covered = ctx.actor.id == proposer.id
+    only_of = ctx.actor.person_id if ctx.actor.run else None
     for use in uses_of(action):
         if covered and effect_on(ctx, connector, proposer, use) is not Effect.ALLOW:
-            found = standing_grants(ctx, proposer.id, action.binding, use)
+            found = standing_grants(ctx, proposer.id, action.binding, use, only_of)
             valid = [it for it in found if may_approve(ctx, connector, proposer, it.granter_id)]
             covered, sources = bool(valid), sources + valid[:1]
     if covered:
@@ -97,7 +99,9 @@ def seek_permission(ctx: Context, action: Row, lasts: float) -> None:
         of=approvers_of(connector, proposer),
         topic_id=action.topic_id,
         lasts=lasts,
+        purpose=Purpose.ACTION,
         action_id=action.id,
+        work_id=action.topic_id and load_topic(ctx, action.topic_id).work_id,
     )
     ctx.db.update(actions, action.id, decision_id=decision_id)
 

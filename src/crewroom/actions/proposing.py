@@ -16,11 +16,12 @@ from crewroom.actions.access import (
     replay_action,
     show_action,
 )
-from crewroom.actions.connectors.catalogue import ConnectorName, access_connector, binding_of
+from crewroom.actions.connectors.catalogue import access_connector, binding_of
 from crewroom.actions.following import announce
 from crewroom.actions.models import Action, ActionState
 from crewroom.actions.permission import effect_on, seek_permission
 from crewroom.actions.tables import actions
+from crewroom.chat.access import load_topic
 from crewroom.chat.placing import IN_PLACE, Placed, place_filter, take_place
 from crewroom.decisions.grants import Use, revoke_grant
 from crewroom.decisions.lifecycle import withdraw_decision
@@ -33,7 +34,17 @@ from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.dispatch import Noted
 from crewroom.operations.registry import operation
-from crewroom.operations.shapes import LAST_ID, Input, Page, Paged, Tidy, Waiting, prose, several
+from crewroom.operations.shapes import (
+    LAST_ID,
+    Input,
+    Page,
+    Paged,
+    TableName,
+    Tidy,
+    Waiting,
+    prose,
+    several,
+)
 from crewroom.store.statement import Row, Statement, among, param
 from crewroom.work.access import load_item
 from crewroom.work.lifecycle import cancel
@@ -63,7 +74,7 @@ class Call(Input):
 
 
 class Propose(Call, Placed):
-    connector: ConnectorName
+    connector: TableName
     label: Title = Field(description="What it does, in a line, for the person who approves.")
     evidence: Evidence = Field([], description="Quotations or links that the person can check.")
     cleanup: Call | None = Field(None, description="A second call, made if the first succeeds.")
@@ -147,6 +158,10 @@ def edit(ctx: Context, request: EditAction) -> Action:
     action = lock_action(ctx, request.action)
     if ctx.actor.id != action.proposer_id and not action.may_approve:
         raise Forbidden("Only its proposer, or a person who may approve it, may edit an action.")
+    if ctx.actor.run and not (
+        action.topic_id and load_topic(ctx, action.topic_id).channel_id == ctx.actor.home_id
+    ):
+        raise Forbidden("That action is from another conversation. Propose your own.")
     require_unpaused(ctx)
     given = {name: value for name, value in request if value is not None}
     cleanup = request.cleanup

@@ -5,7 +5,6 @@ import secrets
 
 from crewroom.actions.connectors.base import Connector, Verdict
 from crewroom.actions.connectors.catalogue import (
-    ConnectorName,
     Connectors,
     access_connector,
     call_once,
@@ -23,13 +22,13 @@ from crewroom.members.pausing import require_unpaused
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context, Installation
 from crewroom.operations.registry import operation
-from crewroom.operations.shapes import Nothing
+from crewroom.operations.shapes import Nothing, TableName
 
 _LISTING_TIME = 15
 
 
 class Read(Call):
-    connector: ConnectorName
+    connector: TableName
 
 
 async def _add_tools(connector: Connector, view: ConnectorView, names: list[str]) -> None:

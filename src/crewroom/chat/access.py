@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, and_, exists, or_, select
 from crewroom.chat.models import Visibility
 from crewroom.chat.tables import channels, memberships, messages, topics
 from crewroom.kernel.errors import Forbidden, NotFound
-from crewroom.members.directory import READER, READER_IS_ADMIN, reader
+from crewroom.members.directory import READER, READER_HOME, READER_IS_ADMIN, reader
 from crewroom.members.tables import members
 from crewroom.operations.context import Context
 from crewroom.operations.shapes import Input, Name, Ref, name_key
@@ -20,6 +20,7 @@ _inside = memberships.alias("inside")
 JOINED = (
     exists()
     .where(_inside.c.channel_id == channels.c.id, _inside.c.member_id == READER)
+    .where(or_(READER_HOME == 0, channels.c.id == READER_HOME))
     .correlate(channels)
 )
 READABLE: ColumnElement[bool] = or_(
@@ -49,6 +50,7 @@ _CHANNEL_BY_NAME = Statement(CHANNELS.where(channels.c.name == param("ref")))
 _TOPIC = Statement(
     select(topics).where(topics.c.channel_id == param("channel"), topics.c.key == param("key"))
 )
+_TOPIC_BY_ID = Statement(select(topics).where(topics.c.id == param("id")))
 _WORK_TOPIC = Statement(
     select(topics).join(channels).where(topics.c.work_id == param("work"), READABLE)
 )
@@ -117,6 +119,11 @@ def access_topic(ctx: Context, channel: Row, name: str) -> Row:
     if topic and (topic.last_message_id or topic.work_id):
         return topic
     raise NotFound(f"#{channel.name} has no topic {name!r}. topic.list shows those that it has.")
+
+
+def load_topic(ctx: Context, topic_id: int) -> Row:
+    """For an id that the server itself has kept."""
+    return ctx.db.all(_TOPIC_BY_ID, id=topic_id)[0]
 
 
 def access_work_topic(ctx: Context, work_id: int) -> Row:

@@ -28,7 +28,7 @@ from crewroom.chat.tables import channels, memberships, topics
 from crewroom.chat.unread import MUTED, UNREAD, with_position
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Conflict, Forbidden, Invalid
-from crewroom.members.directory import READER, OneMember, access_active_member, reader
+from crewroom.members.directory import READER, OneMember, access_active_member, plain_reader, reader
 from crewroom.members.tables import members
 from crewroom.operations.actor import Kind, Scope
 from crewroom.operations.context import Context
@@ -190,7 +190,7 @@ def update(ctx: Context, request: UpdateChannel) -> Channel:
 
 def _next_owner(ctx: Context, channel: Row, ref: int | str) -> int:
     heir = access_active_member(ctx, ref)
-    theirs = find_channel(ctx, channel.id, reader=heir.id, reader_is_admin=False)
+    theirs = find_channel(ctx, channel.id, **plain_reader(heir.id))
     if not (theirs and theirs.joined):
         raise Conflict(f"@{heir.handle} is not in #{channel.name}. Add them first.")
     return int(heir.id)

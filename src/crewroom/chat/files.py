@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from dataclasses import dataclass
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
@@ -27,13 +28,22 @@ _PURGE_FILES = Statement(files.delete().where(_loose, files.c.created_at <= para
 _PURGE_BLOBS = Statement(blobs.delete().where(~exists().where(files.c.digest == blobs.c.digest)))
 
 
+@dataclass(frozen=True)
+class RunOpensFile:
+    """A handler may refuse it."""
+
+    file: Row
+
+
 def access_file(ctx: Context, file_id: int) -> Row:
     file = ctx.db.first(_GET, id=file_id)
     if file and (
         readable_messages(ctx, [file.message_id])
         if file.message_id
-        else file.uploader_id == ctx.actor.id and not file.held
+        else (file.uploader_id, file.home_id) == (ctx.actor.id, ctx.actor.home_id) and not file.held
     ):
+        if ctx.actor.run and file.message_id:
+            ctx.signal(RunOpensFile(file))
         return file
     raise NotFound(f"You can see no file {file_id}. Its message may have been deleted or moved.")
 
@@ -48,28 +58,34 @@ def attach(ctx: Context, chosen: list[File], message_id: int) -> None:
         raise Conflict("A file belongs to one message. Quote that message, or upload it again.")
 
 
-def keep_file(ctx: Context, name: str, digest: str, content: bytes) -> File:
+def keep_file(ctx: Context, name: str, digest: str, content: bytes, held: bool = False) -> File:
     ctx.db.lock("blobs")  # or the purge could take a blob that this file is about to share
     ctx.db.run(_KEEP, digest=digest, content=content)
-    return _add(ctx, name, digest, len(content))
+    return _add(ctx, name, digest, len(content), held)
+
+
+def load_file(ctx: Context, file_id: int) -> Row:
+    """For an id that the server itself has kept."""
+    return ctx.db.all(_GET, id=file_id)[0]
 
 
 def copy_file(ctx: Context, file_id: int, *, held: bool = False) -> File:
     """A file of the caller's own with the same content. Whoever calls has checked the right."""
     ctx.db.lock("blobs")
-    [file] = ctx.db.all(_GET, id=file_id)
+    file = load_file(ctx, file_id)
     return _add(ctx, file.name, file.digest, file.size, held)
 
 
 def file_content(ctx: Context, file_id: int) -> FileContent:
-    [file] = ctx.db.all(_GET, id=file_id)
+    file = load_file(ctx, file_id)
     content = base64.b64encode(ctx.db.scalar(_CONTENT, digest=file.digest)).decode()
     return FileContent(**file._asdict(), content=content)
 
 
 def _add(ctx: Context, name: str, digest: str, size: int, held: bool = False) -> File:
     values = {"digest": digest, "name": name, "size": size, "held": held, "created_at": ctx.now}
-    return File(id=ctx.db.insert(files, uploader_id=ctx.actor.id, **values), name=name, size=size)
+    file_id = ctx.db.insert(files, uploader_id=ctx.actor.id, home_id=ctx.actor.home_id, **values)
+    return File(id=file_id, name=name, size=size)
 
 
 def purge_files(ctx: Context) -> None:

@@ -1,5 +1,7 @@
 """The one gate that a message passes on any way into a channel."""
 
+from dataclasses import dataclass
+
 from crewroom.chat.access import is_outsider, manages
 from crewroom.chat.models import Posting
 from crewroom.kernel.errors import Forbidden
@@ -7,13 +9,28 @@ from crewroom.operations.context import Context
 from crewroom.store.statement import Row
 
 
-def require_insider(channel: Row) -> None:
+@dataclass(frozen=True)
+class EnteringDirect:
+    """A message is about to enter a direct conversation. A handler may refuse it."""
+
+    channel: Row
+
+
+def require_insider(ctx: Context, channel: Row) -> None:
+    if ctx.actor.home_id not in (0, channel.id):
+        raise Forbidden(
+            f"A run writes only in its own conversation. To post in #{channel.name}, call "
+            "run.share, which asks your person.",
+            code="needs_decision",
+        )
     if is_outsider(channel):
         raise Forbidden(f"You may only read #{channel.name}. Ask its owner to add you.")
 
 
 def admit(ctx: Context, channel: Row, *, reply: bool = False) -> None:
-    require_insider(channel)
+    require_insider(ctx, channel)
+    if channel.direct:
+        ctx.signal(EnteringDirect(channel))
     posting = channel.rules["posting"]
     if posting == Posting.MEMBERS and not channel.joined:
         raise Forbidden(f"Only members of #{channel.name} may post there. Join it first.")

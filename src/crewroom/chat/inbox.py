@@ -104,6 +104,6 @@ def acknowledge(ctx: Context, request: Acknowledge) -> Done:
     """Take notices out of your inbox."""
     clear_acknowledged(ctx, request.ids)
     for subject in get_args(Subject):
-        if subject_id := getattr(request, subject):
+        if subject_id := getattr(request, subject, None):
             clear_about(ctx, subject, subject_id)
     return Done()

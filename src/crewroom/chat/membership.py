@@ -55,7 +55,7 @@ class ChannelMembers(OneChannel, Paged):
 def join(ctx: Context, request: OneChannel) -> Channel:
     """Join a channel. Its new messages then count as unread."""
     channel = lock_channel(ctx, request.channel)
-    require_insider(channel)
+    require_insider(ctx, channel)
     enrol(ctx, channel.id, ctx.actor.id)
     return show_channel(ctx, channel.id)
 

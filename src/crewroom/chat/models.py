@@ -146,9 +146,11 @@ class Reason(StrEnum):
     OVERLAP = "overlap"
     ANSWERED = "answered"
     ACTION = "action"
+    BUDGET = "budget"
+    GRANT = "grant"
 
 
-Subject = Literal["work", "decision", "action"]
+Subject = Literal["work", "decision", "action", "agent"]
 
 
 class Notice(Output):
@@ -164,6 +166,7 @@ class Notice(Output):
     work: int | None = None
     decision: int | None = None
     action: int | None = None
+    agent: int | None = None
     count: int
     gist: str
     held: bool = Field(description="It woke nobody, since waking is paused in its topic.")

@@ -1,5 +1,7 @@
 """How notices leave an inbox, and how they keep up with a message that changes."""
 
+from dataclasses import dataclass
+
 from sqlalchemy import ColumnElement, select
 
 from crewroom.chat.models import Reason, Subject
@@ -82,7 +84,15 @@ def clear_topics(ctx: Context, topic_ids: list[int], up_to: int) -> None:
     _cleared(ctx, ctx.db.all(_CLEAR_TOPICS, me=ctx.actor.id, ids=topic_ids, up_to=up_to))
 
 
+@dataclass(frozen=True)
+class RunHasSeen:
+    subject: Subject
+    subject_id: int
+
+
 def clear_about(ctx: Context, subject: Subject, subject_id: int) -> None:
+    if ctx.actor.run:
+        ctx.signal(RunHasSeen(subject, subject_id))
     _cleared(ctx, ctx.db.all(_CLEAR_ABOUT, me=ctx.actor.id, subject=subject, id=subject_id))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Boolean, and_, literal, or_, select, union
 
-from crewroom.chat.access import access_channel
+from crewroom.chat.access import access_channel, load_topic
 from crewroom.chat.markdown import gist_of
 from crewroom.chat.models import Following, Reason, Subject, Subscription
 from crewroom.chat.tables import IS_FOLLOW, memberships, notices, positions, topics
@@ -25,7 +25,6 @@ _n, _m, _p = notices.c, memberships.c, positions.c
 _PAIR = Statement(
     MEMBERS.join(memberships, _m.member_id == members.c.id).where(_m.channel_id == param("channel"))
 )
-_TOPIC = Statement(select(topics).where(topics.c.id == param("id")))
 _INSERT = Statement(notices.insert().inline())
 _RELEASE = Statement(
     notices.update()
@@ -71,6 +70,7 @@ def _fold_follows(dialect: ModuleType) -> Any:
         members.c.id.not_in(muted),
         ~among(members.c.id, "told"),
         members.c.state == MemberState.ACTIVE.value,
+        ~members.c.hosted,
     )
     insert = dialect.insert(notices).from_select(list(row), followers)
     # The new id is what keeps an old acknowledgement from swallowing this message.
@@ -98,6 +98,15 @@ class Sending:
     @property
     def paused(self) -> bool:
         return bool(self.topic and self.topic.paused_at and not self.ctx.actor.is_person)
+
+
+@dataclass(frozen=True)
+class Sent:
+    """A message or other news has gone out. Hosted agents, who have no inbox, hear of it so."""
+
+    sending: Sending
+    targets: Addressees
+    is_new_message: bool
 
 
 def addressees(
@@ -138,10 +147,12 @@ def notify(ctx: Context, topic: Row, message_id: int, targets: Addressees, quiet
     _count_wakes(sending, woken + [each.member_id for each in followers if each.wakes])
     if ctx.actor.is_person and topic.agent_wakes:
         _resume(ctx, topic)
+    ctx.signal(Sent(sending, targets, is_new_message=True))
 
 
 def notify_addressees(sending: Sending, targets: Addressees) -> None:
     _count_wakes(sending, _leave_notices(sending, targets))
+    sending.ctx.signal(Sent(sending, targets, is_new_message=False))
 
 
 def tell(
@@ -155,7 +166,7 @@ def tell(
 ) -> None:
     """Leave notices about something other than a message. Nobody is told of their own doing."""
     if others := sorted(set(filter(None, member_ids)) - {ctx.actor.id}):
-        topic = ctx.db.first(_TOPIC, id=topic_id) if topic_id else None
+        topic = load_topic(ctx, topic_id) if topic_id else None
         about = (*subject[:2], gist_of(subject[2]))
         targets = [(access_member(ctx, each), reason) for each in others]
         notify_addressees(Sending(ctx, topic, quiet=quiet, subject=about), targets)
@@ -165,11 +176,14 @@ def _leave_notices(sending: Sending, targets: Addressees) -> list[int]:
     """Returns the agents that they wake."""
     ctx, topic = sending.ctx, sending.topic
     subject, subject_id, gist = sending.subject or (None, None, None)
-    rows = []
+    rows, woken = [], []
     for member, reason in targets:
         if member.state == MemberState.RETIRED:
             continue
         wakes = not sending.quiet and reason in member.wake_on.split()
+        woken += [member.id] * wakes
+        if member.hosted:
+            continue
         rows.append(
             {
                 "member_id": member.id,
@@ -190,7 +204,7 @@ def _leave_notices(sending: Sending, targets: Addressees) -> list[int]:
         )
         ctx.emit("inbox.changed", channel_id=topic and topic.channel_id, only=member.id)
     ctx.db.run_many(_INSERT, rows)
-    return [row["member_id"] for row in rows if row["wakes"]]
+    return woken
 
 
 def _count_wakes(sending: Sending, woken: list[int]) -> None:

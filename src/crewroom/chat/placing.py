@@ -5,7 +5,7 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 from sqlalchemy import Text, and_, or_
 
-from crewroom.chat.access import access_channel, access_work_topic, lock_channel
+from crewroom.chat.access import access_channel, access_work_topic, load_topic, lock_channel
 from crewroom.chat.gate import admit
 from crewroom.chat.models import DEFAULT_TOPIC
 from crewroom.chat.tables import topics
@@ -47,6 +47,8 @@ def place_filter(ctx: Context, request: Placed) -> dict[str, Any]:
 
 def take_place(ctx: Context, request: Placed) -> Row | None:
     """The topic that a request names, to put something there. It passes the gate as a post does."""
+    if ctx.actor.run and request.channel is None and request.work in (None, ctx.actor.run.work_id):
+        return load_topic(ctx, ctx.actor.run.topic_id)
     if request.work is not None:
         topic = access_work_topic(ctx, request.work)
         admit(ctx, access_channel(ctx, topic.channel_id))

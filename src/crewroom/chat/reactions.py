@@ -65,7 +65,7 @@ class React(OneMessage):
 def react(ctx: Context, request: React) -> Message:
     """Add a reaction to a message, or remove yours."""
     message, channel = lock_message(ctx, request.message)
-    require_insider(channel)
+    require_insider(ctx, channel)
     mine = ctx.db.column(_MINE, message=message.id, me=ctx.actor.id)
     if request.remove:
         ctx.db.run(_REMOVE, message=message.id, me=ctx.actor.id, emoji=request.emoji)

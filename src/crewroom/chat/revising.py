@@ -33,7 +33,7 @@ _PURGE = [
 
 
 def _require_say(ctx: Context, message: Row, channel: Row, to: str) -> None:
-    require_insider(channel)
+    require_insider(ctx, channel)
     if message.author_id != ctx.actor.id and not manages(ctx, channel):
         raise Forbidden(f"Only its author, the channel's owner or an admin may {to} a message.")
 

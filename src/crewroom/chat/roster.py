@@ -1,5 +1,7 @@
 """Putting members into channels and taking them out, and the oversight that two agents bring."""
 
+from dataclasses import dataclass
+
 from pydantic import Field
 from sqlalchemy import func, select, union
 
@@ -71,6 +73,12 @@ _FORGET = [
 ]
 
 
+@dataclass(frozen=True)
+class Dropped:
+    channel_id: int
+    member_id: int
+
+
 def enrol(ctx: Context, channel_id: int, member_id: int) -> None:
     if ctx.db.run(_ENROL, channel=channel_id, member=member_id):
         ctx.emit("channel.changed", channel_id=channel_id)
@@ -83,6 +91,7 @@ def drop(ctx: Context, channel_id: int, member_id: int) -> None:
         ctx.db.run(_HAND_ON, channel=channel_id, member=member_id)
         ctx.emit("channel.changed", channel_id=channel_id)
         ctx.emit("channel.closed", only=member_id)
+        ctx.signal(Dropped(channel_id, member_id))
 
 
 def require_oversight(ctx: Context, channel: Row, confirmed: bool) -> None:

@@ -115,6 +115,7 @@ files = Table(
     required("size", Integer),
     refers("uploader_id", "members"),
     refers("message_id", "messages", nullable=True, index=True),
+    required("home_id", Id),  # the channel of the run that uploaded it, or 0
     required("held", Boolean),  # by something other than a message, which says who may read it
     required("created_at", Moment),
     sqlite_autoincrement=True,

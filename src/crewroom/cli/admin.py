@@ -77,3 +77,23 @@ def reset_password(handle: str, folder: str | None, database: str | None) -> Non
     click.echo(
         at_console(folder, database, lambda ctx: password_link(ctx, name_key(handle).lstrip("@")))
     )
+
+
+@admin.command()
+@click.argument("name")
+@click.argument("profiles", nargs=-1, required=True)
+@click.option("--person", required=True, metavar="HANDLE", help="Who owns the runner's machine.")
+@home_option
+@database_option
+def runner_token(
+    name: str, profiles: tuple[str, ...], person: str, folder: str | None, database: str | None
+) -> None:
+    """Print a token for a separate runner, good for these profiles only."""
+    from crewroom.agents.offering import AddRunner, runner_credential
+    from crewroom.operations.shapes import name_key
+
+    request = AddRunner.model_construct(name=name_key(name), profiles=[*map(name_key, profiles)])
+    owner = name_key(person).lstrip("@")
+    click.echo(
+        at_console(folder, database, lambda ctx: runner_credential(ctx, owner, request)).token
+    )

@@ -17,10 +17,10 @@ def _given() -> Transport | None:
 
 def as_caller() -> Transport:
     """CREWROOM_TOKEN; or inside an agent client, that agent; or else the person."""
-    if given := _given():
-        return given
-    from crewroom.toolbox.bridge.inside import agent_transport
+    from crewroom.toolbox.bridge.inside import agent_in_place_of, agent_transport
 
+    if given := _given():
+        return agent_in_place_of(given)
     return agent_transport() or person_transport()
 
 

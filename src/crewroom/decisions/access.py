@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-from sqlalchemy import and_, exists, or_, select
+from sqlalchemy import and_, case, exists, or_, select
 
 from crewroom.chat.access import READABLE
 from crewroom.chat.tables import channels, topics
@@ -33,7 +33,7 @@ DECISIONS = (
         _answerer.c.handle.label("answerer"),
         channels.c.name.label("channel"),
         topics.c.name.label("topic"),
-        topics.c.work_id.label("work"),
+        case((channels.c.id.is_not(None), _d.work_id)).label("work"),
         MAY_ANSWER.label("may_answer"),
     )
     .select_from(decisions)
@@ -76,7 +76,7 @@ def state_of(ctx: Context, decision: Row) -> DecisionState:
 
 def how_to_wait(ctx: Context, operation: str) -> str:
     me = access_member(ctx, ctx.actor.id)
-    if me.wakeable and is_connected(ctx, me):
+    if ctx.actor.run or (me.wakeable and is_connected(ctx, me)):
         return "End your turn and do not poll: you will be woken with the outcome."
     return f"Wait for the outcome with {operation} and wait=50, or find it in your inbox."
 

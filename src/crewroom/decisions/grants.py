@@ -46,6 +46,11 @@ _SPEND = Statement(_ending.where(_g.id == param("grant"), _usable, _g.digest == 
 _REVOKE = Statement(
     _ending.where(_active, or_(_g.id == param("grant"), _g.source_id == param("grant")))
 )
+_REVOKE_OTHERS = Statement(
+    _ending.where(
+        _usable, _g.member_id == param("member"), _g.granter_id != param("except_of")
+    ).where(_g.extent != Extent.ONCE.value)
+)
 _END_RUN = Statement(_ending.where(_active, _g.attempt_id == param("attempt")))
 
 
@@ -94,12 +99,18 @@ def add_grant(
     return grant_id
 
 
-def standing_grants(ctx: Context, member_id: int, binding: str, use: Use) -> list[Row]:
-    """Those that cover this use: every argument is equal, or was left free by name."""
+def standing_grants(
+    ctx: Context, member_id: int, binding: str, use: Use, person_id: int | None
+) -> list[Row]:
+    """Those that cover this use: every argument is equal, or was left free by name.
+
+    A hosted agent has only the grants of the person whose runtime it is on.
+    """
     return [
         grant
         for grant in ctx.db.all(_STANDING, member=member_id, binding=binding, now=ctx.now)
         if (grant.connector, grant.tool) == (use.connector, use.tool)
+        and (person_id is None or grant.granter_id == person_id)
         and canonical({name: v for name, v in use.arguments.items() if name not in grant.free})
         == canonical(grant.arguments)
     ]
@@ -110,7 +121,7 @@ def usable_grant(ctx: Context, grant_id: int) -> Row | None:
 
 
 def spend_grant(ctx: Context, grant_id: int, digest: str) -> bool:
-    return _end(ctx, _SPEND, GrantState.SPENT, grant=grant_id, of=digest, now=ctx.now)
+    return bool(_end(ctx, _SPEND, GrantState.SPENT, grant=grant_id, of=digest, now=ctx.now))
 
 
 def revoke_grant(ctx: Context, grant_id: int) -> None:
@@ -122,12 +133,18 @@ def end_run_grants(ctx: Context, attempt_id: int) -> None:
     _end(ctx, _END_RUN, GrantState.ENDED, attempt=attempt_id)
 
 
-def _end(ctx: Context, which: Statement, state: GrantState, **values: Any) -> bool:
+def revoke_standing(ctx: Context, member_id: int, except_of: int) -> set[int]:
+    """End what all but one person have granted a member. Returns those people."""
+    values = {"member": member_id, "except_of": except_of, "now": ctx.now}
+    return {it.granter_id for it in _end(ctx, _REVOKE_OTHERS, GrantState.REVOKED, **values)}
+
+
+def _end(ctx: Context, which: Statement, state: GrantState, **values: Any) -> list[Row]:
     ended = ctx.db.all(which, state=state.value, **values)
     for grant in ended:
         ctx.audit(f"grant.{state}", grant=grant.id)
         ctx.emit_to("grant.changed", [grant.member_id, grant.granter_id], None)
-    return bool(ended)
+    return ended
 
 
 def _show(ctx: Context, row: Row) -> Grant:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from sqlalchemy import select
 
@@ -10,7 +11,7 @@ from crewroom.chat.notifying import tell
 from crewroom.chat.tables import topics
 from crewroom.decisions.access import access_decision, audiences_of, state_of
 from crewroom.decisions.audience import people_named
-from crewroom.decisions.models import NO, YES, DecisionKind, DecisionState
+from crewroom.decisions.models import NO, YES, DecisionKind, DecisionState, Purpose
 from crewroom.decisions.tables import audiences, decisions
 from crewroom.kernel.errors import Conflict, Forbidden, Invalid
 from crewroom.operations.context import Context
@@ -22,19 +23,19 @@ _SPELLINGS = {"y": YES, "true": YES, "n": NO, "false": NO}
 _d = decisions.c
 _open = _d.state == DecisionState.OPEN.value
 _ROW = Statement(
-    select(decisions, topics.c.channel_id, topics.c.work_id)
+    select(decisions, topics.c.channel_id)
     .outerjoin(topics, topics.c.id == _d.topic_id)
     .where(_d.id == param("id"))
 )
 _NAME = Statement(audiences.insert())
 _CLOSE = Statement(decisions.update().where(_d.id == param("decision"), _open))
 _DUE = Statement(select(_d.id).where(_open, _d.expires_at <= param("now")).limit(100))
-_OPEN_IN = Statement(select(_d.id, _d.asker_id).where(_open, _d.topic_id == param("topic")))
+_OPEN_FOR = Statement(select(decisions).where(_open, _d.work_id == param("work")))
 
 
 @dataclass(frozen=True)
 class DecisionChanged:
-    """It has opened or closed. The row has its topic's `work_id`."""
+    """It has opened or closed."""
 
     decision: Row
 
@@ -50,7 +51,10 @@ def open_decision(
     topic_id: int | None,
     lasts: float,
     options: Sequence[str] = (YES, NO),
+    purpose: Purpose = Purpose.QUESTION,
+    terms: dict[str, Any] | None = None,
     action_id: int | None = None,
+    work_id: int | None = None,
 ) -> int:
     decision_id: int = ctx.db.insert(
         decisions,
@@ -60,7 +64,10 @@ def open_decision(
         digest=digest,
         asker_id=asker_id,
         topic_id=topic_id,
+        purpose=purpose.value,
+        terms=terms or {},
         action_id=action_id,
+        work_id=work_id,
         state=DecisionState.OPEN.value,
         created_at=ctx.now,
         expires_at=ctx.after(lasts),
@@ -91,8 +98,8 @@ def withdraw_decision(ctx: Context, decision_id: int) -> bool:
     return _close(ctx, decision_id, DecisionState.WITHDRAWN)
 
 
-def open_in(ctx: Context, topic_id: int) -> list[Row]:
-    return ctx.db.all(_OPEN_IN, topic=topic_id)
+def open_for(ctx: Context, work_id: int) -> list[Row]:
+    return ctx.db.all(_OPEN_FOR, work=work_id)
 
 
 def expire_decisions(ctx: Context) -> None:
@@ -119,10 +126,16 @@ def _close(ctx: Context, decision_id: int, state: DecisionState, answer: str | N
     if not ctx.db.run(_CLOSE, decision=decision_id, closed_at=ctx.now, **values):
         return False
     decision = _announce(ctx, decision_id)
-    if decision.action_id is None:  # an action tells its proposer in its own words
+    if decision.purpose == Purpose.QUESTION:  # the others have consequences of their own
         outcome = f"{state.capitalize()}: {decision.question}"
         gist = outcome if answer is None else f"{answer[:90]} (to: {decision.question})"
-        tell(ctx, [decision.asker_id], Reason.ANSWERED, ("decision", decision.id, gist))
+        tell(
+            ctx,
+            [decision.asker_id],
+            Reason.ANSWERED,
+            ("decision", decision.id, gist),
+            decision.topic_id,
+        )
     return True
 
 

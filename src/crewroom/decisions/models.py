@@ -17,6 +17,16 @@ class DecisionKind(StrEnum):
     TEXT = "text"
 
 
+class Purpose(StrEnum):
+    QUESTION = "question"
+    ACTION = "action"
+    PERMISSION = "permission"  # for a hosted agent's tool call
+    DISCLOSURE = "disclosure"  # of a sensitive part of a packet
+    SHARING = "sharing"  # a run's post outside its conversation
+    SPONSORING = "sponsoring"
+    CANDIDATE = "candidate"  # a memory or a task that an agent proposes
+
+
 class DecisionState(StrEnum):
     OPEN = "open"
     ANSWERED = "answered"
@@ -27,6 +37,7 @@ class DecisionState(StrEnum):
 class Decision(Output):
     id: int
     kind: DecisionKind
+    purpose: Purpose
     question: str
     options: list[str]
     digest: str = Field(description="Of exactly what is asked. An answer sends it back.")

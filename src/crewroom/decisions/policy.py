@@ -54,8 +54,10 @@ class Rule(Input):
 class Policy:
     rules: list[Rule]
 
-    def effect(self, member: Row, connector: str, tool: str, labels: Labels) -> Effect:
+    def effect(
+        self, member: Row, connector: str, tool: str, labels: Labels, default: Effect = Effect.ASK
+    ) -> Effect:
         found = {
             rule.effect for rule in self.rules if rule.applies(member, connector, tool, labels)
         }
-        return next((effect for effect in Effect if effect in found), Effect.ASK)
+        return next((effect for effect in Effect if effect in found), default)

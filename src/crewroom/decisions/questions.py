@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
-from sqlalchemy import Boolean, or_
+from sqlalchemy import Boolean, Text, or_
 
 from crewroom.chat.placing import IN_PLACE, Placed, place_filter, take_place
 from crewroom.decisions.access import (
@@ -15,7 +15,7 @@ from crewroom.decisions.access import (
 )
 from crewroom.decisions.audience import ADMINS, Names
 from crewroom.decisions.lifecycle import answer_decision, open_decision, withdraw_decision
-from crewroom.decisions.models import NO, YES, Decision, DecisionKind, DecisionState
+from crewroom.decisions.models import NO, YES, Decision, DecisionKind, DecisionState, Purpose
 from crewroom.decisions.tables import decisions
 from crewroom.kernel import limits
 from crewroom.kernel.digests import digest_of
@@ -39,9 +39,11 @@ from crewroom.operations.shapes import (
 from crewroom.store.statement import Statement, param
 
 _d = decisions.c
+_purpose = param("purpose", Text)
 _LIST = Statement(
     DECISIONS.where(_d.id < param("before"), _d.action_id.is_(None))
     .where(IN_PLACE)
+    .where(or_(_purpose == "", _d.purpose == _purpose))
     .where(
         or_(
             ~param("open", Boolean),
@@ -93,6 +95,7 @@ class Answer(OneDecision):
 
 
 class ListDecisions(Placed, Paged):
+    purpose: Annotated[Purpose, AnyCase] | None = None
     open: bool = Field(False, description="Only those that still wait for an answer.")
 
 
@@ -102,7 +105,10 @@ def _audience(ctx: Context, named: list[str]) -> list[str]:
             raise Invalid(f"@{name} is an agent, and only people decide. Mention it instead.")
     if ctx.actor.is_person and not named:
         raise Invalid("of is required. Name the people who may answer.")
-    return named or [access_member(ctx, ctx.actor.id).person or ADMINS]
+    own = [access_member(ctx, ctx.actor.person_id).handle if ctx.actor.person_id else ADMINS]
+    if ctx.actor.run and named not in ([], own):
+        raise Forbidden(f"A run asks only @{own[0]}, whose runtime it is on. Leave out of.")
+    return named or own
 
 
 @operation("decision.ask", Scope.WRITE)
@@ -120,6 +126,7 @@ def ask(ctx: Context, request: Ask) -> Decision:
         asker_id=ctx.actor.id,
         of=_audience(ctx, request.of),
         topic_id=topic and topic.id,
+        work_id=topic and topic.work_id,
         lasts=request.ttl,
     )
     return fresh_decision(ctx, decision_id)
@@ -138,6 +145,7 @@ def list_decisions(ctx: Context, request: ListDecisions) -> Page[Decision]:
         _LIST,
         **place_filter(ctx, request),
         open=request.open,
+        purpose=str(request.purpose or ""),
         now=ctx.now,
         before=request.position(LAST_ID),
         limit=request.limit + 1,

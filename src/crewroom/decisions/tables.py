@@ -14,7 +14,10 @@ decisions = Table(
     required("digest", Text),
     refers("asker_id", "members"),
     refers("topic_id", "topics", nullable=True, index=True),
-    Column("action_id", Id),  # the action that a yes approves
+    required("purpose", Text),
+    required("terms", JSON),  # what a yes sets going, for the package that asked
+    Column("action_id", Id),
+    Column("work_id", Id, index=True),  # the item that waits on it
     required("state", Text),
     Column("answer", Text),
     refers("answerer_id", "members", nullable=True),

@@ -56,3 +56,15 @@ LONGEST_DECISION = 30 * DAY
 LONGEST_GRANT = 90 * DAY
 APPROVAL_LIFE = DAY  # for an approved action to start
 RESULT_LENGTH = 65_536
+
+AWAKE = 15 * MINUTE
+STEPS = 500
+STEP_LENGTH = 16_384
+TOOL_GRANT = 8 * HOUR
+PACKET_LIFE = 10 * MINUTE
+PACKET_HISTORY = 50  # messages
+PACKET_LENGTH = 60_000  # of history, and of the messages that a turn is to answer
+IMAGE_SIZE = 5 * MIB
+MEMORY_LENGTH = 2000
+MEMORIES = 500  # for one agent with one person, or in one channel
+CANDIDATES = 20  # open at once from one conversation

@@ -47,6 +47,7 @@ def create_member(
     role: Role = Role.MEMBER,
     person_id: int | None = None,
     pinned: bool = True,
+    hosted: bool = False,
 ) -> int:
     if find_member(ctx, handle):
         raise Conflict(f"The handle @{handle} is taken. Choose another.")
@@ -56,7 +57,8 @@ def create_member(
         handle=handle,
         kind=kind.value,
         role=role.value,
-        state=MemberState.ACTIVE.value,
+        state=(MemberState.DRAFT if hosted else MemberState.ACTIVE).value,
+        hosted=hosted,
         person_id=person_id,
         pinned=pinned,
         paused=False,
@@ -64,8 +66,9 @@ def create_member(
         created_at=ctx.now,
     )
     ctx.db.insert(presences, id=member_id, wakeable=False, connected_until=ctx.now)
-    ctx.emit("member.changed", member=member_id)
-    ctx.signal(Arrived(member_id))
+    if not hosted:  # that is a draft as yet, and joins only the channels that attach it
+        ctx.emit("member.changed", member=member_id)
+        ctx.signal(Arrived(member_id))
     return member_id
 
 
@@ -147,6 +150,6 @@ def reactivate(ctx: Context, request: OneMember) -> Member:
     require_charge_of(ctx, member)
     if member.person_id:
         access_active_member(ctx, member.person_id)
-    if member.state != MemberState.ACTIVE:
+    if member.state in (MemberState.DEACTIVATED, MemberState.RETIRED):
         revive(ctx, member)
     return fresh_member(ctx, member.id)

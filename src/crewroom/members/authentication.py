@@ -1,5 +1,6 @@
 """Turns a token into the caller that it stands for."""
 
+import hmac
 from functools import lru_cache
 
 from sqlalchemy import select
@@ -8,7 +9,7 @@ from crewroom.kernel.errors import Unauthenticated
 from crewroom.kernel.vault import digest
 from crewroom.members.models import CredentialKind, MemberState
 from crewroom.members.tables import credentials, members
-from crewroom.operations.actor import Actor, Kind, Role
+from crewroom.operations.actor import Actor, Kind, Role, RunnerScope, RunScope
 from crewroom.operations.context import Context
 from crewroom.store.statement import Row, Statement, param
 
@@ -22,6 +23,7 @@ _HOLDERS = select(
     credentials.c.ceiling,
     credentials.c.expires_at,
     credentials.c.ended,
+    credentials.c.bounds,
     credentials.c.member_id,
     members.c.handle,
     members.c.kind.label("member_kind"),
@@ -38,6 +40,8 @@ def authenticate(ctx: Context, token: str | None) -> Actor:
         raise Unauthenticated(
             "This needs a credential. Send Authorization: Bearer TOKEN; crewroom login gets one."
         )
+    if hmac.compare_digest(token.encode(errors="replace"), ctx.realm.runner_token.encode()):
+        return Actor(ceiling=None, runner=RunnerScope("built-in", None))
     return _actor(ctx, ctx.db.first(_BY_DIGEST, digest=digest(token)))
 
 
@@ -65,6 +69,16 @@ def _actor(ctx: Context, held: Row | None) -> Actor:
     ceiling = None if held.ceiling is None else _ceiling(held.ceiling)
     if held.kind == CredentialKind.KEY:
         return Actor(person_id=held.member_id, credential_id=held.id, ceiling=ceiling)
+    if held.kind == CredentialKind.RUNNER:
+        runner = RunnerScope(held.bounds["name"], tuple(held.bounds["profiles"]))
+        return Actor(
+            person_id=held.member_id, credential_id=held.id, ceiling=ceiling, runner=runner
+        )
+    if held.kind == CredentialKind.RUN:
+        person_id, run = held.bounds["person"], RunScope(*held.bounds["run"])
+        return Actor(
+            held.member_id, held.handle, Kind.AGENT, Role.MEMBER, person_id, held.id, ceiling, run
+        )
     kind = Kind(held.member_kind)
     person_id = held.member_id if kind is Kind.PERSON else held.person_id
     return Actor(held.member_id, held.handle, kind, Role(held.role), person_id, held.id, ceiling)

@@ -95,7 +95,7 @@ def _choose(ctx: Context, request: Open) -> tuple[str, Row | None]:
         if agent is None:
             return handle, None
         named = handle == wanted and (request.pinned or request.take_over)
-        if agent.person_id != ctx.actor.person_id:
+        if agent.hosted or agent.person_id != ctx.actor.person_id:
             if request.take_over:
                 raise Forbidden(f"@{handle} is not your agent to take over. Choose another name.")
         elif named and (request.take_over or _is_free(ctx, agent, request)):

@@ -13,7 +13,7 @@ from crewroom.members.directory import access_active_member, access_member, show
 from crewroom.members.models import Credential, CredentialKind, Issued
 from crewroom.members.rights import require_charge_of, require_person
 from crewroom.members.tables import credentials
-from crewroom.operations.actor import Actor, Kind, Role, Scope
+from crewroom.operations.actor import HOLDERS, Actor, Kind, Role, Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import expand, operation
 from crewroom.operations.shapes import Done, Id, Input, Page, Paged, Phrase, Ref, several
@@ -31,6 +31,7 @@ _GET = Statement(select(credentials).where(_c.id == param("id")))
 _LIST = Statement(
     select(credentials)
     .where(_c.member_id == param("member"), _working, _c.id > param("after"))
+    .where(_c.kind != CredentialKind.RUN.value)
     .where(or_(_c.expires_at.is_(None), _c.expires_at > param("now")))
     .order_by(_c.id)
     .limit(param("limit"))
@@ -65,18 +66,43 @@ def issue(
     session: str | None = None,
 ) -> Issued:
     """Never wider than what the member may hold, nor than the issuer's own ceiling."""
+    if member.hosted:  # with a token, its owner could read everyone's conversations with it
+        raise Forbidden(f"@{member.handle} is hosted, and has credentials only while it runs.")
     holder = Actor(kind=Kind(member.kind), role=Role(member.role))
     ceiling = expand(scopes)
     for scope in scopes:
         if not holder.may_hold(scope):
-            who = "admins" if scope is Scope.ADMIN else "people"
             raise Forbidden(
-                f"Only {who} hold the {scope} scope. Leave it out for @{member.handle}."
+                f"Only {HOLDERS[scope]} holds the {scope} scope. Leave it out for @{member.handle}."
             )
         if issuer.ceiling is not None and issuer.ceiling.isdisjoint(expand([scope])):
             raise Forbidden(f"Your credential lacks the {scope} scope, so it cannot pass that on.")
     if issuer.ceiling is not None:
         ceiling &= issuer.ceiling
+    credential_id, token = mint(
+        ctx,
+        member,
+        kind,
+        label,
+        scopes,
+        None if kind is CredentialKind.BROWSER else ceiling,
+        issuer_id=issuer.credential_id,
+        session=session,
+        expires_at=ctx.after(lasts) if lasts else None,
+    )
+    return Issued(id=credential_id, token=token, member=show_member(ctx, member))
+
+
+def mint(
+    ctx: Context,
+    member: Row,
+    kind: CredentialKind,
+    label: str,
+    scopes: Collection[Scope],
+    ceiling: Collection[str] | None,
+    **columns: object,
+) -> tuple[int, str]:
+    """Store a new credential, whose right whoever calls has checked. Returns its id and token."""
     token = new_secret("crw")
     credential_id = ctx.db.insert(
         credentials,
@@ -85,15 +111,17 @@ def issue(
         digest=digest(token),
         label=label,
         scopes=[scope for scope in Scope if scope in scopes],
-        ceiling=None if kind is CredentialKind.BROWSER else " ".join(sorted(ceiling)),
-        issuer_id=issuer.credential_id,
-        session=session,
+        ceiling=None if ceiling is None else " ".join(sorted(ceiling)),
         created_at=ctx.now,
-        expires_at=ctx.after(lasts) if lasts else None,
+        **{"bounds": {}} | columns,
     )
     held = {"member": member.handle, "kind": kind, "scopes": sorted(scopes)}
     ctx.audit("credential.issued", credential=credential_id, **held)
-    return Issued(id=credential_id, token=token, member=show_member(ctx, member))
+    return credential_id, token
+
+
+def end_credential(ctx: Context, credential_id: int, why: str) -> None:
+    _end(ctx, _END_ONE, why, one=credential_id)
 
 
 def end_credentials(
@@ -128,7 +156,7 @@ def _unknown(credential_id: int | None) -> NotFound:
     return NotFound(f"There is no credential {credential_id}. credential.list shows yours.")
 
 
-def _replay(ctx: Context, issued: Issued) -> Issued:
+def replay_issued(ctx: Context, issued: Issued) -> Issued:
     require_issuer(ctx, issued.id)
     return issued
 
@@ -151,7 +179,7 @@ class RevokeCredential(Input):
     credential: Id | None = Field(None, description="By default the one in use, which signs out.")
 
 
-@operation("credential.create", Scope.WRITE, replay=_replay)
+@operation("credential.create", Scope.WRITE, replay=replay_issued)
 def create(ctx: Context, request: CreateCredential) -> Issued:
     """Issue a token for yourself or your agent, or a key that connects agents."""
     require_person(ctx, "issue credentials")
@@ -198,5 +226,5 @@ def revoke(ctx: Context, request: RevokeCredential) -> Done:
             if ctx.actor.is_admin:
                 raise
             raise _unknown(chosen) from None
-    _end(ctx, _END_ONE, one=row.id)
+    end_credential(ctx, row.id, "revoked")
     return Done()

@@ -17,6 +17,7 @@ from crewroom.store.statement import Row, Statement, among, param
 
 READER = param("reader", Id)
 READER_IS_ADMIN = param("reader_is_admin", Boolean)
+READER_HOME = param("reader_home", Id)  # a run's channel, or 0
 
 _person = members.alias("person")
 MEMBERS = select(
@@ -31,6 +32,7 @@ _BY_HANDLE = Statement(MEMBERS.where(members.c.handle == param("ref")))
 _BY_HANDLES = Statement(MEMBERS.where(among(members.c.handle, "handles")))
 _LIST = Statement(
     MEMBERS.where(members.c.id > param("after"), or_(_active, param("all", Boolean)))
+    .where(members.c.state != MemberState.DRAFT.value)
     .order_by(members.c.id)
     .limit(param("limit"))
 )
@@ -40,19 +42,27 @@ _OWNERS = Statement(
 _ADMINS = Statement(select(members.c.id).where(members.c.role != Role.MEMBER.value, _active))
 
 _charge = members.alias("charge")
-# The ids of the reader and of the agents that they answer for.
+# The ids of the reader and of the agents that they answer for. A hosted agent serves many people
+# under one id, so what it does is nobody's by that id, not even its own.
 READERS_OWN = select(_charge.c.id).where(
+    ~_charge.c.hosted,
     or_(
         _charge.c.id == READER,
         _charge.c.person_id == READER,
         and_(_charge.c.kind == Kind.AGENT.value, _charge.c.person_id.is_(None), READER_IS_ADMIN),
-    )
+    ),
 )
 
 
 def reader(ctx: Context) -> dict[str, Any]:
     """The parameters that every visibility condition takes."""
-    return {"reader": ctx.actor.id, "reader_is_admin": ctx.actor.is_admin}
+    actor = ctx.actor
+    return {"reader": actor.id, "reader_is_admin": actor.is_admin, "reader_home": actor.home_id}
+
+
+def plain_reader(member_id: int) -> dict[str, Any]:
+    """The same for another member, with no rights of a role."""
+    return {"reader": member_id, "reader_is_admin": False, "reader_home": 0}
 
 
 def find_member(ctx: Context, ref: int | str) -> Row | None:
@@ -64,7 +74,8 @@ def find_members(ctx: Context, handles: list[str]) -> list[Row]:
 
 
 def access_member(ctx: Context, ref: int | str) -> Row:
-    if member := find_member(ctx, ref):
+    member = find_member(ctx, ref)
+    if member and (member.state != MemberState.DRAFT or member.person_id == ctx.actor.id):
         return member
     raise NotFound(f"There is no member {ref!r}. member.list shows who is here.")
 
@@ -72,7 +83,7 @@ def access_member(ctx: Context, ref: int | str) -> Row:
 def access_active_member(ctx: Context, ref: int | str) -> Row:
     member = access_member(ctx, ref)
     if member.state != MemberState.ACTIVE:
-        raise Conflict(f"@{member.handle} is {member.state}. Reactivate them, or pick another.")
+        raise Conflict(f"@{member.handle} is {member.state}. Pick another member.")
     return member
 
 
@@ -95,6 +106,8 @@ def people_of(ctx: Context, member: Row) -> list[int]:
     """Who answers for a member."""
     if member.kind == Kind.PERSON:
         return [member.id]
+    if member.hosted:  # whoever's runtime it is on
+        return [ctx.actor.person_id] if ctx.actor.id == member.id and ctx.actor.person_id else []
     return [member.person_id] if member.person_id else admin_ids(ctx)
 
 

@@ -13,6 +13,8 @@ class MemberState(StrEnum):
     ACTIVE = "active"
     DEACTIVATED = "deactivated"
     RETIRED = "retired"
+    DRAFT = "draft"
+    ARCHIVED = "archived"
 
 
 class Activity(StrEnum):
@@ -34,6 +36,7 @@ class Member(Output):
     state: MemberState
     person: str | None = Field(description="Who answers for this agent.")
     pinned: bool
+    hosted: bool
     paused: bool
     connected: bool
     wakeable: bool
@@ -49,6 +52,8 @@ class CredentialKind(StrEnum):
     TOKEN = "token"
     KEY = "key"
     SESSION = "session"
+    RUN = "run"
+    RUNNER = "runner"
 
 
 class Credential(Output):

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 from sqlalchemy import exists, select
 
 from crewroom.kernel.errors import Conflict, Forbidden, Invalid
-from crewroom.members.directory import access_member, answers_for
+from crewroom.members.directory import access_member
 from crewroom.members.models import Pause
 from crewroom.members.rights import require_person
 from crewroom.members.tables import members
@@ -63,14 +63,14 @@ def _switch(ctx: Context, request: Whom, paused: bool) -> Pause:
         agent = access_member(ctx, request.agent)
         if agent.kind != Kind.AGENT:
             raise Invalid(f"@{agent.handle} is a person. Only agents are paused.")
-        if not (ctx.actor.is_admin or answers_for(ctx, agent.id)):
+        if not (ctx.actor.is_admin or agent.person_id == ctx.actor.id):
             raise Forbidden(f"Only an admin, or whoever answers for @{agent.handle}, may do that.")
         ctx.db.update(members, agent.id, paused=paused)
         ctx.emit("member.changed", member=agent.id)
         handle, affected = agent.handle, [agent.id]
     ctx.audit("agents.paused" if paused else "agents.resumed", agent=handle)
     ctx.emit("pause.changed")
-    ctx.ring(Line.SERVER_WORK, *affected)
+    ctx.ring(Line.SERVER_WORK, Line.RUNS, *affected)
     return get(ctx, Nothing())
 
 

@@ -14,6 +14,7 @@ members = Table(
     required("state", Text),
     refers("person_id", "members", nullable=True),  # an agent's person; empty means the admins
     required("pinned", Boolean),
+    required("hosted", Boolean),
     required("paused", Boolean),
     required("wake_on", Text),  # the reasons of the notices that wake it, separated by spaces
     Column("password", Text),
@@ -41,6 +42,7 @@ credentials = Table(
     serial(),
     refers("member_id", "members", index=True),
     required("kind", Text),
+    required("bounds", JSON),  # of a run or a runner
     required("digest", Text, unique=True),
     required("label", Text),
     required("scopes", JSON),

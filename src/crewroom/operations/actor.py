@@ -9,6 +9,7 @@ class Scope(StrEnum):
     WRITE = "write"
     DECIDE = "decide"
     ADMIN = "admin"
+    RUNNER = "runner"
 
 
 class Kind(StrEnum):
@@ -26,6 +27,23 @@ NOBODY = 0  # the id of no member; it sees what any member sees
 
 
 @dataclass(frozen=True, slots=True)
+class RunScope:
+    """Where a hosted agent's run is. It writes only there, and sees no other private place."""
+
+    work_id: int
+    channel_id: int
+    topic_id: int
+
+
+@dataclass(frozen=True, slots=True)
+class RunnerScope:
+    name: str
+    profiles: (
+        tuple[str, ...] | None
+    )  # None is the built-in runner, which has all that are not remote
+
+
+@dataclass(frozen=True, slots=True)
 class Actor:
     id: int = NOBODY
     handle: str = ""
@@ -34,6 +52,13 @@ class Actor:
     person_id: int | None = None  # who answers for this caller; a person does so for themselves
     credential_id: int | None = None
     ceiling: frozenset[str] | None = frozenset()  # None follows the role, as a browser sign-in does
+    run: RunScope | None = None
+    runner: RunnerScope | None = None
+
+    @property
+    def home_id(self) -> int:
+        """The channel that it is confined to, or 0."""
+        return self.run.channel_id if self.run else 0
 
     @property
     def is_person(self) -> bool:
@@ -44,10 +69,14 @@ class Actor:
         return self.role is not Role.MEMBER
 
     def may_hold(self, scope: Scope) -> bool:
+        if self.runner or scope is Scope.RUNNER:
+            return self.runner is not None and scope is Scope.RUNNER
         if scope is Scope.ADMIN:
             return self.is_person and self.is_admin
         return self.is_person or scope is not Scope.DECIDE
 
+
+HOLDERS = {Scope.DECIDE: "a person", Scope.ADMIN: "an admin", Scope.RUNNER: "a runner"}
 
 ANONYMOUS = Actor()
 # The operator at the server's own terminal, and the server's own jobs.

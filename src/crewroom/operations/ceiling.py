@@ -1,7 +1,7 @@
 """Whether a caller may call an operation at all. What it may touch is for the domains to say."""
 
 from crewroom.kernel.errors import Forbidden, Refusal
-from crewroom.operations.actor import NOBODY, Actor, Scope
+from crewroom.operations.actor import HOLDERS, NOBODY, Actor, Scope
 from crewroom.operations.registry import Operation
 
 
@@ -10,7 +10,7 @@ def objection(actor: Actor, operation: Operation) -> Refusal | None:
     if scope is None:
         return None
     if not actor.may_hold(scope):
-        who = "an admin" if scope is Scope.ADMIN else "a person"
+        who = HOLDERS.get(scope, "a member")
         return Forbidden(f"Only {who} may call {name}. Ask {who} to do it.")
     if actor.ceiling is not None and operation.versioned not in actor.ceiling:
         flag = f" --{scope}" if scope in (Scope.DECIDE, Scope.ADMIN) else ""
@@ -19,6 +19,8 @@ def objection(actor: Actor, operation: Operation) -> Refusal | None:
             if actor.is_person
             else "Ask your person to connect you again, or for a new token."
         )
+        if actor.run:
+            remedy = "A hosted agent's run has fewer operations; operation.list names them."
         return Forbidden(f"This credential may not call {name} (scope {scope}). {remedy}")
     return None
 
@@ -31,7 +33,7 @@ def authorise(actor: Actor, operation: Operation) -> None:
 
 
 def require_member(actor: Actor) -> None:
-    if actor.id == NOBODY:
+    if actor.id == NOBODY and not actor.runner:
         raise Forbidden(
             "A key only reads. Call connection.open with it to become a member.",
             code="needs_member",

@@ -22,6 +22,7 @@ class Installation:
     vault: Vault
     handlers: Handlers
     local_proof: str
+    runner_token: str  # of the built-in runner
     parts: Sequence[object]
 
     def part(self, kind: type[T]) -> T:

@@ -72,7 +72,7 @@ class Dispatcher:
             return await self.store.read(lambda db: self._read(db, operation, arguments, token))
 
         call = await self.store.read(lambda db: self._admit(db, operation, arguments, token, key))
-        if operation.writes and operation.scope:
+        if operation.writes and operation.scope and not call.actor.runner:
             self._writes.spend(call.actor.credential_id, self._clock())
         if isinstance(call.request, Waiting) and call.request.wait:
             return await self._wait(call, call.request.wait)

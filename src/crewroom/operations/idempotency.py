@@ -42,7 +42,7 @@ class Receipt:
         self._fingerprint = vault.derive("request", f"{operation.versioned} {asked}".encode())
         # Without a credential only the request itself tells callers apart.
         caller = actor.id or actor.credential_id or self._fingerprint.hex()
-        self._key = vault.derive("key", f"{actor.id == NOBODY} {caller} {key}".encode())
+        self._key = vault.derive("key", f"{actor.id == NOBODY} {caller} {actor.run} {key}".encode())
 
     def earlier_reply(self, ctx: Context) -> Output | None:
         # The lock makes a twin that is still running finish first.

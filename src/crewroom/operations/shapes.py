@@ -129,6 +129,7 @@ Ref = Annotated[
 ]
 Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_LENGTH), Tidy]
 OptionalName = Annotated[Name | None, BeforeValidator(lambda value: _tidy(value) or None)]
+TableName = Annotated[str, Field(pattern=r"^[\w.-]{1,80}$"), AnyCase]  # in crewroom.toml
 Phrase = Annotated[str, Field(max_length=limits.GIST_LENGTH), Tidy]
 Time = Annotated[AwareDatetime, BeforeValidator(_moment)]
 

@@ -4,6 +4,8 @@ import contextlib
 from collections.abc import AsyncIterator
 
 from crewroom.actions.connectors.catalogue import Connectors
+from crewroom.agents.offering import ClientFinder
+from crewroom.agents.profiles import Hosting
 from crewroom.decisions.policy import Policy
 from crewroom.kernel import address, home
 from crewroom.kernel.clock import Clock, system_clock
@@ -39,7 +41,13 @@ async def open_realm(settings: Settings, clock: Clock = system_clock) -> AsyncIt
             vault=await _open_vault(settings, store),
             handlers=HANDLERS,
             local_proof=new_secret("loc"),
-            parts=[Connectors(settings.connectors), Policy(settings.policy)],
+            runner_token=new_secret("run"),
+            parts=[
+                Connectors(settings.connectors),
+                ClientFinder(),
+                Policy(settings.policy),
+                Hosting(settings.profiles, settings.budgets),
+            ],
         )
         yield Dispatcher(store, installation, clock, authenticate, settings.write_rate)
     finally:

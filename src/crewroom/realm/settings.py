@@ -8,11 +8,13 @@ from urllib.parse import urlsplit
 from pydantic import Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
-from crewroom.actions.connectors.catalogue import AnyConnector, ConnectorName
+from crewroom.actions.connectors.catalogue import AnyConnector
+from crewroom.agents.profiles import Budget, Profile
 from crewroom.decisions.policy import Rule
 from crewroom.kernel import address, home, limits
 from crewroom.kernel.errors import Invalid
 from crewroom.members.handles import Handle
+from crewroom.operations.shapes import TableName
 from crewroom.realm.alerts import Alerts
 
 
@@ -33,8 +35,10 @@ class Settings(BaseSettings):
         "info", description="debug logs every request."
     )
     vault_key: str = Field("", repr=False, description="By default, vault.key in the home.")
-    connectors: dict[ConnectorName, AnyConnector] = Field({}, description="See actions.md.")
+    connectors: dict[TableName, AnyConnector] = Field({}, description="See actions.md.")
     policy: list[Rule] = Field([], description="See actions.md.")
+    profiles: dict[TableName, Profile] = Field({}, description="See hosted.md.")
+    budgets: list[Budget] = Field([], description="See hosted.md.")
     alerts: dict[Handle, Alerts] = Field({}, description="See attention.md.")
 
     @field_validator("public_url")

@@ -1,12 +1,34 @@
 """Everything that ties the domains together: their operations, signals and chores."""
 
 from crewroom.actions import deciding, following, proposing, reading, verifying
+from crewroom.agents import (
+    asking,
+    attaching,
+    budgets,
+    cues,
+    definitions,
+    delegation,
+    importing,
+    inspecting,
+    memory,
+    offering,
+    packets,
+    permitting,
+    reporting,
+    routing,
+    runtimes,
+    taking,
+)
+from crewroom.agents import following as following_runs
 from crewroom.chat import (
     channels,
     files,
+    gate,
     history,
     inbox,
     membership,
+    notices,
+    notifying,
     positions,
     posting,
     reactions,
@@ -36,6 +58,8 @@ from crewroom.work import artifacts, board, claiming, leases, lifecycle, plannin
 
 # Importing a module declares its operations.
 DECLARING = (
+    (asking, attaching, budgets, definitions, delegation, importing, inspecting, memory),
+    (offering, packets, permitting, reporting, runtimes, taking),
     (accounts, connections, credentials, directory, invitations, logins, passwords, presence),
     (channels, files, history, inbox, membership, positions, posting, reactions, revising),
     (topics, waking, grants, questions, artifacts, board, claiming, planning, reservations),
@@ -57,8 +81,17 @@ HANDLERS: Handlers = {
     signals.Arrived: [roster.welcome],
     signals.Retired: [roster.see_off],
     signals.Connected: [waking.rearm, leases.greet],
-    DecisionChanged: [lifecycle.follow_decision, following.follow_decision],
-    lifecycle.WorkMoved: [following.follow_work],
+    DecisionChanged: [
+        lifecycle.follow_decision,
+        following.follow_decision,
+        following_runs.follow_decision,
+    ],
+    lifecycle.WorkMoved: [following.follow_work, following_runs.follow_work],
+    notifying.Sent: [routing.route],
+    gate.EnteringDirect: [runtimes.keep_archived_read_only],
+    roster.Dropped: [attaching.follow_leaving],
+    notices.RunHasSeen: [cues.drop_seen],
+    files.RunOpensFile: [packets.guard_images],
 }
 
 # Each runs in a transaction of its own, on any number of servers: timers every second,
@@ -72,4 +105,5 @@ CHORES = (
     connections.retire_long_gone,
     revising.purge_deleted,
     files.purge_files,
+    packets.purge_parts,
 )

@@ -13,6 +13,7 @@ class Line(IntEnum):
     ANY_NEWS = -1
     OPEN_WORK = -2  # that any member may claim
     SERVER_WORK = -3
+    RUNS = -4
 
 
 class Bell:

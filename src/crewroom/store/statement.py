@@ -26,7 +26,7 @@ from sqlalchemy.dialects import sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
-from sqlalchemy.types import JSON, Boolean
+from sqlalchemy.types import JSON, Boolean, Float
 
 # A named tuple with the statement's columns.
 Row = Any
@@ -76,7 +76,8 @@ class Prepared:
         self._decoders = [
             (place, decode)
             for place, (_, column) in enumerate(columns)
-            if (decode := column.type.dialect_impl(dialect).result_processor(dialect, None))
+            if not isinstance(column.type, Float)  # both drivers give floats as they are
+            and (decode := column.type.dialect_impl(dialect).result_processor(dialect, None))
         ]
 
     def parameters(self, given: Mapping[str, Any]) -> dict[str, Any]:

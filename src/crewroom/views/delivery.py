@@ -5,12 +5,15 @@ from datetime import timedelta
 from pydantic import Field
 from sqlalchemy import select
 
+from crewroom.agents.access import runtime_in, trouble_with
+from crewroom.agents.cues import CueState
+from crewroom.agents.tables import conversations, cues, runtimes
 from crewroom.chat.access import LIVE, access_channel, find_channel, readable_messages
 from crewroom.chat.models import Reason
 from crewroom.chat.notifying import addressees
 from crewroom.chat.tables import messages, notices
 from crewroom.kernel import limits
-from crewroom.members.directory import find_members, is_connected
+from crewroom.members.directory import find_members, is_connected, plain_reader
 from crewroom.members.models import Activity, MemberState
 from crewroom.members.pausing import is_paused
 from crewroom.operations.actor import Kind, Scope
@@ -19,6 +22,8 @@ from crewroom.operations.registry import operation
 from crewroom.operations.shapes import Ids, Input, Page
 from crewroom.store.statement import Row, Statement, param
 from crewroom.views.models import Delivery, DeliveryState
+from crewroom.work.states import BLOCKED, CANCELLED, DONE, FAILED, RUNNING, WAITING
+from crewroom.work.tables import work
 
 _State = DeliveryState
 _GRACE = timedelta(seconds=limits.WAKE_PAUSES[0] / 2)
@@ -30,6 +35,12 @@ _NOTICE = Statement(
         notices.c.reason != Reason.FOLLOW.value,
     )
 )
+_CUE = Statement(
+    select(cues.c.state, work.c.state.label("run_state"), work.c.reason)
+    .select_from(cues.join(conversations).join(runtimes))
+    .outerjoin(work, work.c.id == cues.c.run_id)
+    .where(cues.c.message_id == param("message"), runtimes.c.agent_id == param("agent"))
+)
 _ANSWER = Statement(
     select(messages.c.id)
     .where(messages.c.topic_id == param("topic"), messages.c.id > param("message"), LIVE)
@@ -38,12 +49,36 @@ _ANSWER = Statement(
 )
 
 
+def _judge_hosted(ctx: Context, message: Row, agent: Row) -> tuple[DeliveryState, str]:
+    cue = ctx.db.first(_CUE, message=message.id, agent=agent.id)
+    if cue is None:
+        runtime = runtime_in(ctx, agent.id, message.channel_id)
+        if runtime is None:
+            return _State.CANNOT_READ, "not running here; enable it, or attach it to this channel"
+        if trouble := trouble_with(ctx, runtime):
+            return _State.NOT_CONNECTED, f"off: {trouble}"
+        return _State.SEEN, "no turn was started for this"
+    if cue.state == CueState.HELD:
+        return _State.PAUSED, "paused; agents wake each other here again once a person posts"
+    if cue.run_state in (BLOCKED, FAILED, CANCELLED):
+        return _State.NOT_SEEN, f"its run is {cue.run_state}: {cue.reason}"
+    if cue.run_state == DONE:
+        return _State.SEEN, "seen; it chose to say nothing"
+    if cue.run_state in (RUNNING, WAITING):
+        return _State.SEEN, f"seen; {cue.reason or 'it is working'}"
+    if is_paused(ctx, agent.id):
+        return _State.PAUSED, "paused by a person; resume it on the Members page"
+    return _State.DELIVERED, "delivered; it waits for its turn, or for a runner"
+
+
 def _judge(ctx: Context, message: Row, agent: Row) -> tuple[DeliveryState, str]:
     notice = ctx.db.first(_NOTICE, message=message.id, agent=agent.id)
     spoke = ctx.db.first(_ANSWER, topic=message.topic_id, message=message.id, agent=agent.id)
     if spoke:
         return _State.ANSWERED, "answered"
-    if not find_channel(ctx, message.channel_id, reader=agent.id, reader_is_admin=False):
+    if agent.hosted:
+        return _judge_hosted(ctx, message, agent)
+    if not find_channel(ctx, message.channel_id, **plain_reader(agent.id)):
         return _State.CANNOT_READ, "cannot read this channel; add it, or ask elsewhere"
     if agent.state != MemberState.ACTIVE:
         return _State.NOT_CONNECTED, f"not connected; it is {agent.state}"

@@ -44,6 +44,9 @@ EventType = Literal[
     "action.changed",
     "grant.changed",
     "attention.changed",
+    "agent.changed",
+    "run.changed",
+    "memory.changed",
 ]
 
 
@@ -77,6 +80,7 @@ class Need(StrEnum):
     STUCK = "stuck"
     SILENT = "silent"
     LOOP = "loop"
+    CANDIDATES = "candidates"
 
 
 class Remedy(Output):

@@ -9,17 +9,18 @@ from sqlalchemy import Select, and_, exists, or_, select
 from crewroom.actions.access import ACTIONS, CONCERNS_READER, onlooker
 from crewroom.chat.access import READABLE
 from crewroom.chat.markdown import gist_of
-from crewroom.chat.tables import channels, messages, positions, topics
+from crewroom.chat.models import Reason
+from crewroom.chat.tables import channels, messages, notices, positions, topics
 from crewroom.decisions.access import DECISIONS, MAY_ANSWER, decider
-from crewroom.decisions.models import DecisionState
+from crewroom.decisions.models import DecisionState, Purpose
 from crewroom.decisions.tables import decisions
 from crewroom.kernel import limits
-from crewroom.members.directory import MEMBERS, READER_IS_ADMIN, READERS_OWN, reader
+from crewroom.members.directory import MEMBERS, READER, READER_IS_ADMIN, READERS_OWN, reader
 from crewroom.members.models import Activity, MemberState
 from crewroom.members.tables import members, presences
 from crewroom.operations.actor import Kind
 from crewroom.operations.context import Context
-from crewroom.store.statement import Statement, param
+from crewroom.store.statement import Row, Statement, param
 from crewroom.views.models import Attention, Need, Remedy
 from crewroom.work.access import ITEMS, VISIBLE
 from crewroom.work.models import ArtifactState, WorkKind
@@ -27,7 +28,12 @@ from crewroom.work.states import BLOCKED, FAILED, QUEUED, RUNNING
 from crewroom.work.tables import artifacts, attempts, work
 
 _w, _d = work.c, decisions.c
-_theirs = or_(*(c.in_(READERS_OWN) for c in (_w.creator_id, _w.assignee_id, attempts.c.member_id)))
+_theirs = or_(
+    *(
+        c.in_(READERS_OWN)
+        for c in (_w.creator_id, _w.assignee_id, _w.person_id, attempts.c.member_id)
+    )
+)
 _THEIR_ITEMS = ITEMS.where(VISIBLE, _theirs)
 
 
@@ -55,7 +61,10 @@ _ARTIFACTS = _oldest_first(
     .join(channels, channels.c.id == _w.channel_id)
     .join(members, members.c.id == artifacts.c.author_id)
     .where(or_(*(artifacts.c.state == s.value for s in (ArtifactState.NEW, ArtifactState.FAILED))))
-    .where(VISIBLE, or_(_w.creator_id.in_(READERS_OWN), artifacts.c.author_id.in_(READERS_OWN))),
+    .where(
+        VISIBLE,
+        or_(*(c.in_(READERS_OWN) for c in (_w.creator_id, _w.person_id, artifacts.c.author_id))),
+    ),
     artifacts.c.id,
 )
 _STUCK = _oldest_first(
@@ -86,6 +95,11 @@ _SILENT = _oldest_first(
 _in_loop = or_(
     exists().where(positions.c.topic_id == topics.c.id, positions.c.member_id.in_(READERS_OWN)),
     exists().where(_w.id == topics.c.work_id, _w.creator_id.in_(READERS_OWN)),
+    exists().where(
+        notices.c.topic_id == topics.c.id,
+        notices.c.member_id == READER,
+        notices.c.reason == Reason.PAUSED.value,
+    ),
     and_(channels.c.overseen, READER_IS_ADMIN),
 )
 _LOOPS = _oldest_first(
@@ -105,8 +119,27 @@ def _row(kind: Need, subject_id: int, since: datetime, **fields: Any) -> Attenti
     return Attention(id=key, kind=kind, since=since, **fields)
 
 
+def _open(ctx: Context, *, candidates: bool) -> list[Row]:
+    rows = ctx.db.all(_DECISIONS, now=ctx.now, **decider(ctx))
+    return [row for row in rows if (row.purpose == Purpose.CANDIDATE) == candidates]
+
+
+def _candidates(ctx: Context) -> Iterator[Attention]:
+    if waiting := _open(ctx, candidates=True):
+        yield _row(
+            Need.CANDIDATES,
+            waiting[-1].id,
+            waiting[-1].created_at,
+            title=f"Memories and tasks that agents propose: {len(waiting)}",
+            detail="Nothing waits on these.",
+            remedies=[
+                _do("Go through them", "decision.list", purpose=Purpose.CANDIDATE, open=True)
+            ],
+        )
+
+
 def _decisions(ctx: Context) -> Iterator[Attention]:
-    for it in ctx.db.all(_DECISIONS, now=ctx.now, **decider(ctx)):
+    for it in _open(ctx, candidates=False):
         # No remedy holds the digest: that comes from looking at the whole thing.
         if it.action_id:
             detail, ids = f"@{it.asker} asks for approval.", {"action": it.action_id}
@@ -208,7 +241,7 @@ def _silent(ctx: Context) -> Iterator[Attention]:
         who, minutes = it.claimant or it.assignee, limits.SILENCE // limits.MINUTE
         what = "has shown no progress" if it.claimant else "has not claimed it"
         remedies = [_do("Cancel", "work.cancel", work=it.id)]
-        if it.channel:
+        if it.topic:
             place = {"channel": it.channel, "topic": it.topic}
             remedies.insert(
                 0, _do("Ask", "message.post", **place, text=f"@{who} how is this going?")
@@ -242,5 +275,14 @@ def _loops(ctx: Context) -> Iterator[Attention]:
 
 
 def needs_of(ctx: Context) -> Iterator[Attention]:
-    for source in (_decisions, _unknown, _stopped, _artifacts, _stuck, _silent, _loops):
+    for source in (
+        _decisions,
+        _unknown,
+        _stopped,
+        _artifacts,
+        _stuck,
+        _silent,
+        _loops,
+        _candidates,
+    ):
         yield from source(ctx)

@@ -89,8 +89,8 @@ def require_say(ctx: Context, item: Row, to: str) -> None:
     if item.channel_id is None:
         return  # all who see it
     channel = access_channel(ctx, item.channel_id)
-    require_insider(channel)
-    involved = (item.creator_id, item.assignee_id, item.claimant_id)
+    require_insider(ctx, channel)
+    involved = (item.creator_id, item.assignee_id, item.claimant_id, item.person_id)
     if not (manages(ctx, channel) or answers_for(ctx, *involved)):
         raise Forbidden(f"Ask @{item.creator}, or an admin, to {to} work {item.id}.")
 

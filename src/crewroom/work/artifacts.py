@@ -34,6 +34,7 @@ _SHOWN = (
     .outerjoin(files, files.c.id == _a.file_id)
 )
 _ONE = Statement(_SHOWN.where(_a.id == param("id")))
+_SAME = Statement(_SHOWN.where(_a.work_id == param("work"), files.c.digest == param("digest")))
 _LIST = Statement(
     _SHOWN.where(_a.work_id == param("work"), _a.id > param("after"))
     .order_by(_a.id)
@@ -107,30 +108,40 @@ def add(ctx: Context, request: AddArtifact) -> Artifact:
     """Put a file, a link or a diff on a task."""
     item = lock_item(ctx, request.work)
     require_say(ctx, item, "add to")
-    if item.channel_id is None:
+    if item.topic_id is None:
         raise Conflict("Only tasks have artifacts. Put it in the result instead.")
-    kind, name, file_id = ArtifactKind.LINK, str(request.url), None
+    if request.diff is not None:
+        return add_diff(ctx, item.id, request.diff, request.name)
     if request.file is not None:
-        kind, file_id = ArtifactKind.FILE, access_file(ctx, request.file).id
-    elif request.diff is not None:
-        content = request.diff.encode()
-        kept = keep_file(ctx, f"work-{item.id}.diff", hashlib.sha256(content).hexdigest(), content)
-        kind, file_id = ArtifactKind.DIFF, kept.id
-    if file_id:
-        held = copy_file(ctx, file_id, held=True)
-        name, file_id = held.name, held.id
+        held = copy_file(ctx, access_file(ctx, request.file).id, held=True)
+        return _insert(ctx, item, ArtifactKind.FILE, request.name or held.name, file_id=held.id)
+    url = str(request.url)
+    return _insert(ctx, item, ArtifactKind.LINK, request.name or url, url=url)
+
+
+def add_diff(ctx: Context, work_id: int, diff: str, name: str = "") -> Artifact:
+    """The same diff again, as from a later turn that changed nothing, adds nothing."""
+    content = diff.encode()
+    digest = hashlib.sha256(content).hexdigest()
+    if same := ctx.db.first(_SAME, work=work_id, digest=digest):
+        return _show(same)
+    held = keep_file(ctx, f"work-{work_id}.diff", digest, content, held=True)
+    item = lock_item(ctx, work_id)
+    return _insert(ctx, item, ArtifactKind.DIFF, name or held.name, file_id=held.id)
+
+
+def _insert(ctx: Context, item: Row, kind: ArtifactKind, name: str, **content: object) -> Artifact:
     artifact_id = ctx.db.insert(
         artifacts,
         work_id=item.id,
         author_id=ctx.actor.id,
         kind=kind.value,
-        name=request.name or name,
-        url=request.url and str(request.url),
-        file_id=file_id,
+        name=name,
         state=ArtifactState.NEW.value,
         changed_at=ctx.now,
+        **content,
     )
-    record(ctx, item, "artifact added", request.name or name)
+    record(ctx, item, "artifact added", name)
     return _show(access_artifact(ctx, artifact_id))
 
 

@@ -12,7 +12,7 @@ from crewroom.chat.notices import clear_about
 from crewroom.chat.tables import channels
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Conflict, Forbidden
-from crewroom.members.directory import READER
+from crewroom.members.directory import READER, reader
 from crewroom.members.pausing import is_paused
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
@@ -162,7 +162,7 @@ def claim(ctx: Context, request: ClaimWork) -> Claim:
     if request.work is not None:
         item = lock_item(ctx, request.work)
         _require_claimable(ctx, item)
-    elif next_id := ctx.db.scalar(_NEXT, reader=ctx.actor.id):
+    elif next_id := ctx.db.scalar(_NEXT, **reader(ctx)):
         item = load_item(ctx, next_id, lock=False)
     else:
         return _without(ctx, ClaimStatus.IDLE, None, "Nothing is queued for you.")
@@ -176,7 +176,7 @@ def claim(ctx: Context, request: ClaimWork) -> Claim:
 
 def _require_claimable(ctx: Context, item: Row) -> None:
     if item.channel_id:
-        require_insider(access_channel(ctx, item.channel_id))
+        require_insider(ctx, access_channel(ctx, item.channel_id))
     if item.attempt_id or item.assignee_id == ctx.actor.id:
         return
     if item.assignee_id:

@@ -16,7 +16,7 @@ from crewroom.operations.actor import CONSOLE
 from crewroom.operations.context import Context
 from crewroom.store.statement import Row, Statement, param
 from crewroom.work.access import OneItem, load_item, lock_item
-from crewroom.work.lifecycle import move, requeue, tell_of
+from crewroom.work.lifecycle import move, open_children, requeue, tell_of
 from crewroom.work.states import BLOCKED, FAILED, QUEUED, RUNNING
 from crewroom.work.tables import attempts
 
@@ -87,7 +87,7 @@ def mark_acted(ctx: Context, item: Row) -> None:
 
 def let_go(ctx: Context, item: Row, change: str, why: str | None = None, **values: int) -> Row:
     """End an attempt that reported no outcome."""
-    if item.acted:
+    if item.acted and not open_children(ctx, item):  # with children it goes on, not over again
         return move(ctx, item, BLOCKED, change, "It was under way, and its outcome is unknown.")
     return requeue(ctx, item, change, why, **values)
 

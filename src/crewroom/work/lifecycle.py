@@ -11,7 +11,7 @@ from sqlalchemy import select, union_all
 from crewroom.chat.models import Reason
 from crewroom.chat.notifying import tell
 from crewroom.decisions.grants import end_run_grants
-from crewroom.decisions.lifecycle import DecisionChanged, open_in, withdraw_decision
+from crewroom.decisions.lifecycle import DecisionChanged, open_for, withdraw_decision
 from crewroom.kernel.errors import Conflict
 from crewroom.operations.actor import CONSOLE
 from crewroom.operations.context import Context
@@ -166,26 +166,30 @@ def settle(ctx: Context, item: Row) -> Row:
 def cancel(ctx: Context, item: Row, reason: str | None) -> Row:
     """With its unfinished children, however deep, and the questions that were asked for them."""
     cancelled = move(ctx, item, CANCELLED, "cancelled", reason)
-    pending = deque([cancelled])
-    while pending:
-        parent = pending.popleft()
-        for decision in open_in(ctx, parent.topic_id or 0):
-            withdraw_decision(ctx, decision.id)
-        for child in (load_item(ctx, child_id) for child_id in open_children(ctx, parent)):
-            if child.state not in ENDED:  # it may have ended while this waited for its lock
-                why = f"Its parent, work {parent.id}, was cancelled."
-                pending.append(move(ctx, child, CANCELLED, "cancelled", why))
+    cancel_below(ctx, cancelled)
     return cancelled
 
 
+def cancel_below(ctx: Context, item: Row) -> None:
+    pending = deque([item])
+    while pending:
+        parent = pending.popleft()
+        for decision in open_for(ctx, parent.id):
+            withdraw_decision(ctx, decision.id)
+        for child in (load_item(ctx, child_id) for child_id in open_children(ctx, parent)):
+            if child.state not in ENDED:  # it may have ended while this waited for its lock
+                why = f"Its parent, work {parent.id}, is {parent.state}."
+                pending.append(move(ctx, child, CANCELLED, "cancelled", why))
+
+
 def follow_decision(ctx: Context, signal: DecisionChanged) -> None:
-    """An item waits, and keeps its lease, while its claimant has a question open in its topic."""
+    """An item waits, and keeps its lease, while its claimant has a question open for it."""
     if signal.decision.work_id is None:
         return
     item = load_item(ctx, signal.decision.work_id)
     if item.attempt_id is None:
         return
-    asked = [each for each in open_in(ctx, item.topic_id) if each.asker_id == item.claimant_id]
+    asked = [each for each in open_for(ctx, item.id) if each.asker_id == item.claimant_id]
     if asked and item.state == RUNNING:
         move(ctx, item, WAITING, "waiting", "It waits for a person's answer.", keeps_attempt=True)
     elif not asked and item.state == WAITING:

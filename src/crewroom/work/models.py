@@ -22,6 +22,7 @@ class WorkKind(StrEnum):
     TASK = "task"
     ACTION = "action"
     CLEANUP = "cleanup"
+    TURN = "turn"
 
 
 class Priority(StrEnum):

@@ -19,7 +19,7 @@ from crewroom.chat.posting import publish
 from crewroom.chat.topics import add_topic
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Conflict, Forbidden, Invalid
-from crewroom.members.directory import access_active_member
+from crewroom.members.directory import access_active_member, plain_reader
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
@@ -68,12 +68,21 @@ def _open_own_topic(ctx: Context, channel: Row, work_id: int, title: str) -> Non
     add_topic(ctx, channel, next(n for n in names if not find_topic(ctx, channel, n)), work_id)
 
 
+def add_task(ctx: Context, channel: Row, title: str, assignee: Row | None, **values: Any) -> Row:
+    place = {"channel_id": channel.id, "assignee_id": assignee and assignee.id}
+    work_id = insert_item(ctx, WorkKind.TASK, title, ctx.actor.id, **place, **values)
+    _open_own_topic(ctx, channel, work_id, title)
+    item = load_item(ctx, work_id, lock=False)
+    record(ctx, item, "created", assignee and f"for @{assignee.handle}")
+    return item
+
+
 def _assignee(ctx: Context, channel: Row, ref: int | str | None) -> Row | None:
     if ref is None:
         return None
     member = access_active_member(ctx, ref)
     if channel.visibility == Visibility.PRIVATE and not find_channel(
-        ctx, channel.id, reader=member.id, reader_is_admin=False
+        ctx, channel.id, **plain_reader(member.id)
     ):
         raise Conflict(f"@{member.handle} cannot read #{channel.name}. Add them to it first.")
     return member
@@ -88,7 +97,7 @@ def _task_to_steer(ctx: Context, work_id: int, to: str) -> Row:
     item = lock_item(ctx, work_id)
     require_say(ctx, item, to)
     if not KINDS[item.kind].on_board:
-        raise Conflict(f"Work {item.id} is exactly what a person approved, so nobody may {to} it.")
+        raise Conflict(f"Work {item.id} is no task, so nobody may {to} it.")
     if item.state in ENDED:
         raise Conflict(f"Work {item.id} is {item.state}. Retry it first, or create another.")
     return item
@@ -147,23 +156,18 @@ def create(ctx: Context, request: CreateWork) -> Work:
     channel = _channel_for(ctx, request, source)
     admit(ctx, channel)
     assignee = _assignee(ctx, channel, request.assignee)
-    work_id = insert_item(
+    item = add_task(
         ctx,
-        WorkKind.TASK,
+        channel,
         title,
-        ctx.actor.id,
+        assignee,
         instruction=request.instruction or (source.text if source else ""),
         rank=PRIORITIES.index(request.priority),
-        channel_id=channel.id,
-        assignee_id=assignee and assignee.id,
         parent_id=request.parent,
         message_id=request.message,
     )
-    _open_own_topic(ctx, channel, work_id, title)
-    item = load_item(ctx, work_id, lock=False)
-    record(ctx, item, "created", assignee and f"for @{assignee.handle}")
     if request.after:
-        set_dependencies(ctx, work_id, request.after, can_circle=request.parent is not None)
+        set_dependencies(ctx, item.id, request.after, can_circle=request.parent is not None)
         item = settle(ctx, item)
     if request.parent is not None:
         settle(ctx, load_item(ctx, request.parent))
@@ -221,7 +225,7 @@ def cancel(ctx: Context, request: Cancel) -> Work:
     """Cancel an item with its children. What comes after it is blocked."""
     item = lock_item(ctx, request.work)
     require_say(ctx, item, "cancel")
-    if item.acted:
+    if item.acted and not KINDS[item.kind].stoppable:
         raise Conflict(f"Work {item.id} is under way outside, and cannot be called back. Await it.")
     if item.state == CANCELLED:
         return show_item(ctx, item)
@@ -238,7 +242,7 @@ def retry(ctx: Context, request: OneItem) -> Work:
         raise Conflict("An action is never repeated. Propose it again, for a new yes.")
     if item.state not in (FAILED, BLOCKED, CANCELLED):
         raise Conflict(f"Work {item.id} is {item.state}. Only what has stopped can be retried.")
-    if not rules.on_board and item.state != FAILED and not ctx.actor.is_person:
+    if not rules.stoppable and item.state != FAILED and not ctx.actor.is_person:
         raise Forbidden("This may have happened already, or was called off. Leave it to a person.")
     if item.blocker_id:
         raise Conflict(f"{item.reason} Retry that one, or take it out of after with work.edit.")

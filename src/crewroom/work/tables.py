@@ -14,6 +14,7 @@ work = Table(
     refers("channel_id", "channels", nullable=True),  # tasks have one, and a topic in it
     refers("creator_id", "members"),
     refers("assignee_id", "members", nullable=True, index=True),
+    refers("person_id", "members", nullable=True),  # on whose runtime a hosted agent does it
     refers("parent_id", "work", nullable=True, index=True),
     refers("blocker_id", "work", nullable=True),  # the dependency that blocks it
     Column("message_id", Id),

@@ -3,7 +3,7 @@
 import asyncio
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, StringConstraints
+from pydantic import BeforeValidator, Field
 
 from crewroom.actions.connectors.agent import AgentConnector
 from crewroom.actions.connectors.base import Arguments, Connector, Outcome, Verdict
@@ -15,7 +15,6 @@ from crewroom.kernel.digests import canonical
 from crewroom.kernel.errors import NotFound
 from crewroom.operations.actor import Actor
 from crewroom.operations.context import Context
-from crewroom.operations.shapes import AnyCase
 from crewroom.store.statement import Row
 
 
@@ -25,7 +24,6 @@ def _kind_in_any_case(table: Any) -> Any:
     return table
 
 
-ConnectorName = Annotated[str, StringConstraints(pattern=r"^[\w.-]{1,80}$"), AnyCase]
 AnyConnector = Annotated[
     HttpConnector | CommandConnector | McpConnector | AgentConnector,
     Field(discriminator="kind"),
@@ -39,7 +37,9 @@ class Connectors(dict[str, Connector]):
 
 
 def is_open_to(connector: Connector, member: Actor | Row) -> bool:
-    return is_named(member, connector.users)
+    # A run's own tools ask for permission as they are called.
+    is_run = bool(member.run if isinstance(member, Actor) else member.hosted)
+    return is_named(member, connector.users) and (connector.by_server or not is_run)
 
 
 def access_connector(ctx: Context, name: str, member: Actor | Row | None = None) -> Connector:

@@ -1,0 +1,195 @@
+"""Hosted agents in channels: the owner attaches one, and a sponsor backs it with their runtime."""
+
+from pydantic import Field
+from sqlalchemy import select
+
+from crewroom.agents.access import load_runtime, runtime_of, trouble_with
+from crewroom.agents.definitions import OneAgent, access_agent
+from crewroom.agents.models import Attachment
+from crewroom.agents.stopping import stop_runs_of
+from crewroom.agents.tables import attachments, conversations, runtimes
+from crewroom.chat.access import (
+    OneChannel,
+    access_channel,
+    access_topic,
+    find_channel,
+    lock_channel,
+    manages,
+    require_manager,
+)
+from crewroom.chat.gate import require_insider
+from crewroom.chat.models import Visibility
+from crewroom.chat.roster import CONFIRM_OVERSIGHT, Dropped, drop, enrol, require_oversight
+from crewroom.chat.tables import topics
+from crewroom.decisions.lifecycle import open_decision
+from crewroom.decisions.models import YES, DecisionKind, Purpose
+from crewroom.kernel import limits
+from crewroom.kernel.digests import digest_of
+from crewroom.kernel.errors import Conflict, Forbidden, NotFound
+from crewroom.members.directory import access_active_member, plain_reader
+from crewroom.operations.actor import Scope
+from crewroom.operations.context import Context
+from crewroom.operations.registry import operation
+from crewroom.operations.shapes import Done, OptionalName, Page, Ref
+from crewroom.store.schema import Id
+from crewroom.store.statement import Row, Statement, param
+
+_a, _c = attachments.c, conversations.c
+_in_channel = _a.channel_id == param("channel")
+_this = (_in_channel, _a.agent_id == param("agent"))
+_ALL = Statement(
+    select(attachments, runtimes.c.person_id)
+    .join(runtimes)
+    .where(_in_channel)
+    .order_by(_a.agent_id)
+)
+_REMOVE = Statement(attachments.delete().where(*_this))
+_AGREE = Statement(
+    attachments.update().where(*_this, _a.runtime_id == param("runtime")).values(agreed=True)
+)
+_here = (_c.channel_id == param("channel"), _c.runtime_id == param("runtime"))
+_AWAKE = Statement(
+    select(topics.c.name)
+    .join(conversations, _c.topic_id == topics.c.id)
+    .where(*_here, _c.awake_until > param("now"))
+)
+_topic = param("topic", Id)
+_DISMISS = Statement(
+    conversations.update()
+    .where(*_here, (_topic == 0) | (_c.topic_id == _topic))
+    .values(awake_until=None)
+)
+
+
+class InChannel(OneAgent, OneChannel):
+    pass
+
+
+class Attach(InChannel):
+    sponsor: Ref | None = Field(None, description="By default you. Anyone else is asked first.")
+    confirm_oversight: bool = CONFIRM_OVERSIGHT
+
+
+class Dismiss(InChannel):
+    topic: OptionalName = None
+
+
+def _show(ctx: Context, attachment: Row) -> Attachment:
+    runtime = load_runtime(ctx, attachment.runtime_id)
+    trouble = trouble_with(ctx, runtime)
+    place = {"channel": attachment.channel_id, "runtime": runtime.id}
+    awake_in = [] if trouble else ctx.db.column(_AWAKE, now=ctx.now, **place)
+    status = "off" if trouble else "awake" if awake_in else "available"
+    return Attachment(
+        agent=runtime.agent,
+        sponsor=runtime.person,
+        status=status if attachment.agreed else "pending",
+        trouble=trouble,
+        awake_in=awake_in,
+    )
+
+
+def _attachment(ctx: Context, channel: Row, agent: Row) -> Row:
+    for attachment in ctx.db.all(_ALL, channel=channel.id):
+        if attachment.agent_id == agent.id:
+            return attachment
+    raise NotFound(f"@{agent.handle} is not attached to #{channel.name}. See agent.attached.")
+
+
+def _remove(ctx: Context, channel_id: int, agent_id: int) -> None:
+    if ctx.db.run(_REMOVE, channel=channel_id, agent=agent_id):
+        stop_runs_of(ctx, "Its agent was detached.", agent_id=agent_id, channel_id=channel_id)
+        ctx.emit("agent.changed", channel_id=channel_id, member=agent_id)
+
+
+def follow_leaving(ctx: Context, signal: Dropped) -> None:
+    """An attachment ends when its agent leaves the channel, or its sponsor does."""
+    for attachment in ctx.db.all(_ALL, channel=signal.channel_id):
+        if signal.member_id in (attachment.agent_id, attachment.person_id):
+            _remove(ctx, signal.channel_id, attachment.agent_id)
+            drop(ctx, signal.channel_id, attachment.agent_id)
+
+
+def sponsor_has_answered(ctx: Context, decision: Row) -> None:
+    terms = decision.terms
+    pending = [
+        it
+        for it in ctx.db.all(_ALL, channel=terms["channel"])
+        if it.runtime_id == terms["runtime"] and not it.agreed
+    ]
+    if pending and decision.answer == YES:
+        ctx.db.run(_AGREE, **terms)
+        ctx.emit("agent.changed", channel_id=terms["channel"], member=terms["agent"])
+    elif pending:
+        drop(ctx, terms["channel"], terms["agent"])
+
+
+@operation("agent.attach", Scope.WRITE)
+def attach(ctx: Context, request: Attach) -> Attachment:
+    """Put a hosted agent into your channel, on a sponsor's runtime."""
+    channel = lock_channel(ctx, request.channel)
+    require_manager(ctx, channel, "attach agents")
+    agent = access_active_member(ctx, access_agent(ctx, request.agent).id)
+    sponsor = access_active_member(ctx, request.sponsor or ctx.actor.id)
+    if (runtime := runtime_of(ctx, agent.id, sponsor.id)) is None:
+        raise Conflict(f"@{sponsor.handle} has not enabled @{agent.handle}. A sponsor must.")
+    if not find_channel(ctx, channel.id, **plain_reader(sponsor.id)):
+        raise Conflict(f"@{sponsor.handle} cannot read #{channel.name}. Add them first.")
+    _remove(ctx, channel.id, agent.id)
+    enrol(ctx, channel.id, sponsor.id)
+    enrol(ctx, channel.id, agent.id)
+    if channel.visibility == Visibility.PRIVATE:
+        require_oversight(ctx, channel, request.confirm_oversight)
+    agreed = sponsor.id == ctx.actor.id
+    ids = {"channel_id": channel.id, "agent_id": agent.id, "runtime_id": runtime.id}
+    ctx.db.insert(attachments, agreed=agreed, **ids)
+    if not agreed:
+        question = (
+            f"Back @{agent.handle} in #{channel.name} with your runtime? Whoever may post there "
+            f"can then start runs on your profile {runtime.profile}, at your cost."
+        )
+        open_decision(
+            ctx,
+            kind=DecisionKind.CONFIRM,
+            purpose=Purpose.SPONSORING,
+            question=question,
+            digest=digest_of([question, ids]),
+            terms={"channel": channel.id, "agent": agent.id, "runtime": runtime.id},
+            asker_id=ctx.actor.id,
+            of=[sponsor.handle],
+            topic_id=None,
+            lasts=limits.INVITATION_LIFE,
+        )
+    ctx.emit("agent.changed", channel_id=channel.id, member=agent.id)
+    return _show(ctx, _attachment(ctx, channel, agent))
+
+
+@operation("agent.detach", Scope.WRITE)
+def detach(ctx: Context, request: InChannel) -> Done:
+    """Take a hosted agent out of a channel that you own or sponsor it in. Its runs there stop."""
+    channel, agent = lock_channel(ctx, request.channel), access_agent(ctx, request.agent)
+    if _attachment(ctx, channel, agent).person_id != ctx.actor.id and not manages(ctx, channel):
+        raise Forbidden(
+            f"Only its sponsor, or #{channel.name}'s owner, may detach @{agent.handle}."
+        )
+    drop(ctx, channel.id, agent.id)
+    return Done()
+
+
+@operation("agent.dismiss", Scope.WRITE)
+def dismiss(ctx: Context, request: Dismiss) -> Attachment:
+    """Have an awake agent stop following a topic, or all of a channel's, until it is mentioned."""
+    channel = access_channel(ctx, request.channel)
+    require_insider(ctx, channel)
+    attachment = _attachment(ctx, channel, access_agent(ctx, request.agent))
+    topic_id = access_topic(ctx, channel, request.topic).id if request.topic else 0
+    ctx.db.run(_DISMISS, channel=channel.id, runtime=attachment.runtime_id, topic=topic_id)
+    ctx.emit("agent.changed", channel_id=channel.id, member=attachment.agent_id)
+    return _show(ctx, attachment)
+
+
+@operation("agent.attached", Scope.READ)
+def list_attached(ctx: Context, request: OneChannel) -> Page[Attachment]:
+    """List a channel's hosted agents, each with its sponsor and whether it is awake."""
+    rows = ctx.db.all(_ALL, channel=access_channel(ctx, request.channel).id)
+    return Page(items=[_show(ctx, row) for row in rows], more=False, cursor=None)

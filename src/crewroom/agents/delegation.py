@@ -1,0 +1,199 @@
+"""What a run hands on: work to an agent, within limits, and proposals to its person."""
+
+from typing import Annotated
+
+from pydantic import Field
+from sqlalchemy import select
+
+from crewroom.agents.access import (
+    as_run,
+    find_run,
+    load_run,
+    load_runtime,
+    profile_of,
+    trouble_with,
+)
+from crewroom.agents.memory import keep_memory, propose
+from crewroom.agents.profiles import Profile
+from crewroom.agents.rights import ask_person, run_id_of
+from crewroom.agents.routing import give_task
+from crewroom.agents.tables import usage
+from crewroom.chat.access import OneChannel, access_channel, find_channel, lock_channel
+from crewroom.chat.drafts import Draft, MessageText, draft
+from crewroom.chat.markdown import gist_of
+from crewroom.chat.models import DEFAULT_TOPIC, Reason
+from crewroom.chat.posting import publish
+from crewroom.decisions.access import fresh_decision
+from crewroom.decisions.models import YES, Decision, Purpose
+from crewroom.kernel import limits
+from crewroom.kernel.errors import Conflict, Forbidden, Invalid
+from crewroom.members.directory import (
+    access_active_member,
+    access_member,
+    find_members,
+    plain_reader,
+)
+from crewroom.members.pausing import require_unpaused
+from crewroom.operations.actor import Kind, Scope
+from crewroom.operations.context import Context
+from crewroom.operations.registry import operation
+from crewroom.operations.shapes import Input, OptionalName, Ref, prose
+from crewroom.store.statement import Row, Statement, among
+from crewroom.work.access import load_item, show_item
+from crewroom.work.graph import lock_graph
+from crewroom.work.leases import mark_acted
+from crewroom.work.lifecycle import tell_of
+from crewroom.work.models import Work
+from crewroom.work.planning import Instruction, Title, add_task
+from crewroom.work.tables import work
+
+_CHILDREN = Statement(select(work.c.id).where(among(work.c.parent_id, "ids")))
+_TIMES = Statement(select(usage.c.started_at, usage.c.ended_at).where(among(usage.c.run_id, "ids")))
+
+
+def _lineage(ctx: Context, run: Row) -> list[Row]:
+    """The run, the run that delegated it, and so on up."""
+    line = [run]
+    while above := find_run(ctx, line[-1].parent_id):
+        line.append(above)
+    return line
+
+
+def _tree(ctx: Context, root: Row) -> list[int]:
+    ids, frontier = [root.id], [root.id]
+    while frontier := ctx.db.column(_CHILDREN, ids=frontier):
+        ids += frontier
+    return ids
+
+
+def time_left(ctx: Context, run: Row, profile: Profile) -> float:
+    """Of its tree's running time. A run on its own has only its time-out."""
+    tree = _tree(ctx, _lineage(ctx, run)[-1])
+    if len(tree) == 1:
+        return limits.DAY
+    spans = ((ended or ctx.now) - started for started, ended in ctx.db.all(_TIMES, ids=tree))
+    return profile.max_tree_time - sum(float(span.total_seconds()) for span in spans)
+
+
+def _within_limits(ctx: Context, run: Row, profile: Profile, agent: Row, task: str) -> None:
+    line = _lineage(ctx, run)
+    if not run.direct and agent.id in (above.agent_id for above in line):
+        raise Conflict(
+            f"@{agent.handle} is above you in this work, so that is a cycle.", code="cycle"
+        )
+    for broken, limit in [
+        (len(task) > profile.max_task_length, f"{profile.max_task_length:,} characters a task"),
+        (len(line) > profile.max_depth, f"a depth of {profile.max_depth}"),
+        (
+            len(ctx.db.all(_CHILDREN, ids=[run.id])) >= profile.max_fan_out,
+            f"{profile.max_fan_out} children a run",
+        ),
+        (
+            len(_tree(ctx, line[-1])) >= profile.max_tree_runs,
+            f"{profile.max_tree_runs} runs a tree",
+        ),
+        (time_left(ctx, run, profile) <= 0, f"{profile.max_tree_time:g} s of running time a tree"),
+    ]:
+        if broken:
+            raise Conflict(
+                f"Delegation is limited to {limit}. Do it yourself, or say what is left."
+            )
+
+
+class Delegate(Input):
+    agent: Ref | None = Field(None, description="A channel-mate; in a private conversation, you.")
+    task: Annotated[str, *prose(limits.MESSAGE_LENGTH, required=True)]
+    title: Title | None = None
+
+
+class ProposeTask(Input):
+    title: Title
+    instruction: Instruction = ""
+
+
+class Share(OneChannel):
+    topic: OptionalName = None
+    text: MessageText = Field(min_length=1)
+
+
+@operation("run.delegate", Scope.WRITE)
+def delegate(ctx: Context, request: Delegate) -> Work:
+    """From a run: hand a task to an agent. End your turn then; its result resumes you."""
+    require_unpaused(ctx)
+    lock_graph(ctx)
+    item = load_item(ctx, run_id_of(ctx))
+    run = load_run(ctx, item.id)
+    runtime, agent = (
+        load_runtime(ctx, run.runtime_id),
+        access_active_member(ctx, request.agent or run.agent_id),
+    )
+    if trouble := trouble_with(ctx, runtime) or (item.attempt_id is None and "Your run has ended."):
+        raise Conflict(trouble)
+    theirs = find_channel(ctx, run.channel_id, **plain_reader(agent.id))
+    if agent.kind != Kind.AGENT:
+        raise Invalid(f"@{agent.handle} is a person. Use run.propose_task, or mention them.")
+    if not (theirs and theirs.joined):
+        raise Forbidden(f"@{agent.handle} is not in this channel. channel.members shows who is.")
+    _within_limits(ctx, run, profile_of(ctx, runtime), agent, request.task)
+    child = add_task(
+        ctx,
+        access_channel(ctx, run.channel_id),
+        request.title or gist_of(request.task),
+        agent,
+        instruction=request.task,
+        parent_id=run.id,
+        person_id=run.person_id,
+    )
+    mark_acted(ctx, item)
+    if agent.hosted:
+        give_task(ctx, child, agent)
+    else:
+        tell_of(ctx, child, [agent.id], Reason.ASSIGNED)
+    return show_item(ctx, child)
+
+
+@operation("run.propose_task", Scope.WRITE)
+def propose_task(ctx: Context, request: ProposeTask) -> Decision:
+    """From a run: suggest a task for your person, who may take it up later."""
+    run = load_run(ctx, run_id_of(ctx))
+    question = f"Take this on as a task? {request.title}\n\n{request.instruction}".strip()
+    terms = {"channel": run.channel_id, **request.model_dump()}
+    runtime = load_runtime(ctx, run.runtime_id)
+    return fresh_decision(ctx, propose(ctx, runtime, run.topic_id, question, task=terms))
+
+
+def candidate_is_accepted(ctx: Context, decision: Row) -> None:
+    if decision.answer != YES:
+        return
+    if memory := decision.terms.get("memory"):
+        keep_memory(ctx, **memory)
+    else:
+        task = decision.terms["task"]
+        channel, me = access_channel(ctx, task["channel"]), access_member(ctx, ctx.actor.id)
+        add_task(ctx, channel, task["title"], me, instruction=task["instruction"])
+
+
+def _draft(ctx: Context, request: Share) -> Draft:
+    return draft(ctx, request.text)
+
+
+@operation("run.share", Scope.WRITE, prepare=_draft)
+def share(ctx: Context, request: Share, content: Draft) -> Decision:
+    """From a run: ask your person to let exactly this be posted in another channel."""
+    run, channel = load_run(ctx, run_id_of(ctx)), access_channel(ctx, request.channel)
+    topic = request.topic or DEFAULT_TOPIC
+    question = f"Let @{run.agent} post this in #{channel.name} > {topic}?\n\n{content.text}"
+    # Rendered now, since the yes is one short transaction.
+    ready = content.columns() | {"terms": content.terms}
+    terms = {"channel": channel.id, "topic": topic, "message": ready}
+    return fresh_decision(ctx, ask_person(ctx, run, Purpose.SHARING, question, terms))
+
+
+def sharing_is_allowed(ctx: Context, decision: Row) -> None:
+    if decision.answer != YES:
+        return
+    terms, ready = decision.terms, dict(decision.terms["message"])
+    content = Draft(mentioned=find_members(ctx, ready.pop("mentions")), unknown=[], **ready)
+    run = load_run(ctx, terms["run"])
+    there = as_run(ctx, run._replace(channel_id=terms["channel"], topic_id=0))
+    publish(there, lock_channel(there, terms["channel"]), terms["topic"], content)

@@ -1,0 +1,246 @@
+"""What operations on hosted agents answer with."""
+
+from datetime import date, datetime
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import Field
+
+from crewroom.agents.protocol import Backend, Ending, StepKind
+from crewroom.members.models import MemberState
+from crewroom.operations.shapes import Output
+from crewroom.work.models import WorkKind, WorkState
+
+
+class Capability(StrEnum):
+    """Declaring one grants nothing."""
+
+    TEXT_GENERATION = "text_generation"
+    TOOL_ACTIVITY = "tool_activity"
+    WORKSPACE_EXECUTION = "workspace_execution"
+    IMAGE_INPUT = "image_input"
+    AGENT_DELEGATION = "agent_delegation"
+
+
+class Definition(Output):
+    display_name: str = ""
+    avatar: str = ""
+    description: str = ""
+    purpose: str = ""
+    instructions: str = ""
+    capabilities: list[Capability] = Field([Capability.TEXT_GENERATION])
+
+
+class Revision(Definition):
+    id: int = Field(description="The agent's.")
+    handle: str
+    revision: int
+    active: bool
+    created_at: datetime
+
+
+class Imported(Revision):
+    ignored: list[str] = Field(description="Keys of the front matter that mean nothing here.")
+
+
+class Document(Output):
+    name: str
+    text: str
+
+
+class Agent(Definition):
+    """As its active revision has it, or for a draft its newest."""
+
+    id: int
+    handle: str
+    owner: str
+    state: MemberState
+    revision: int | None = Field(description="The active one.")
+    latest_revision: int | None = Field(description="For its owner alone.")
+    enabled_by: int = Field(description="How many people have it enabled.")
+    paused: bool
+
+
+class WorkspaceView(Output):
+    name: str
+    worktrees: bool
+
+
+class ProfileView(Output):
+    name: str
+    description: str
+    backends: list[Backend] = Field(description="The first is the default. Empty for a command.")
+    models: list[str]
+    timeout: float
+    workspaces: list[WorkspaceView]
+    permissions: str
+    remote: bool
+
+
+class FoundClient(Output):
+    backend: Backend
+    adopted: bool
+
+
+class RuntimeState(StrEnum):
+    ENABLED = "enabled"
+    DISABLED = "disabled"
+    ARCHIVED = "archived"
+
+
+class Choices(Output):
+    backend: Backend | None = None
+    model: str | None = None
+    timeout: float | None = None
+    workspace: str | None = None
+
+
+class Runtime(Output):
+    agent: str
+    profile: str
+    state: RuntimeState
+    channel: int = Field(description="Your private conversation with it.")
+    overrides: dict[str, Choices] = Field(description="By workspace, with '' for all.")
+    effective: Choices | None
+    trouble: str | None = Field(description="Why it cannot run now, with the remedy.")
+
+
+class Attachment(Output):
+    agent: str
+    sponsor: str
+    status: Literal["available", "awake", "off", "pending"]
+    trouble: str | None
+    awake_in: list[str] = Field(description="The topics that it follows for now.")
+
+
+class Why(StrEnum):
+    """Why a run started. The first five are the routing table, in its order."""
+
+    DIRECT = "direct"
+    MENTION = "mention"
+    REPLY = "reply"
+    WORK_TOPIC = "work_topic"
+    AWAKE = "awake"
+    ASSIGNED = "assigned"
+    OUTCOME = "outcome"  # of its child, question or action
+
+
+class Route(Output):
+    agent: str
+    why: Why
+    channel: str
+    topic: str
+    work: int | None
+    text: str = Field(description="What to post there.")
+
+
+class Routes(Output):
+    items: list[Route]
+    ambiguous: bool = Field(description="They fit equally, so the person must pick one.")
+
+
+class Run(Output):
+    id: int = Field(description="That of its work item.")
+    kind: WorkKind
+    title: str
+    agent: str
+    person: str = Field(description="Whose runtime it is on.")
+    state: WorkState
+    why: Why
+    reason: str | None = Field(description="Why it waits or stopped, with the remedy.")
+    problem: Ending | None
+    channel: str
+    topic: str
+    topic_id: int
+    parent: int | None
+    revision: int | None = None
+    profile: str | None = None
+    backend: Backend | None = None
+    model: str | None = None
+    workspace: str | None = None
+    runner: str | None
+    draft: str = Field(description="Its answer so far.")
+    answer: int | None = Field(description="The message that holds its answer.")
+    steps: int
+    steps_cut: bool = Field(description="It took more steps than are kept.")
+    tokens: int
+    usd: float
+    created_at: datetime
+    changed_at: datetime
+
+
+class Step(Output):
+    id: int
+    at: datetime
+    kind: StepKind
+    title: str
+    status: str
+    detail: str
+    diff: str
+
+
+class Retention(StrEnum):
+    DEFINITION = "definition"
+    CONVERSATION = "conversation"
+    EPHEMERAL = "ephemeral"
+
+
+class PartState(StrEnum):
+    INCLUDED = "included"
+    PENDING = "pending"
+    WITHHELD = "withheld"
+
+
+class Part(Output):
+    origin: str
+    preview: str = Field(description="With anything that looks like a secret taken out.")
+    hash: str
+    retention: Retention
+    kept_until: datetime | None
+    sensitive: bool
+    state: PartState
+    file: int | None
+    content: str | None = Field(description="In packet.get, for as long as it is kept.")
+
+
+class Packet(Output):
+    id: int
+    run: int
+    fresh: bool
+    created_at: datetime
+    expires_at: datetime
+    given_at: datetime | None = Field(description="Empty if it never reached the agent.")
+    parts: list[Part]
+
+
+class Memory(Output):
+    id: int
+    agent: str
+    channel: str
+    author: str
+    text: str
+    changed_at: datetime
+
+
+class Remembered(Output):
+    memory: Memory | None
+    decision: int | None = Field(description="Set if it waits for a person's yes.")
+
+
+class Spending(Output):
+    day: date
+    agent: str
+    person: str
+    runs: int
+    tokens: int
+    usd: float
+
+
+class BudgetStanding(Output):
+    per: Literal["agent", "person", "realm"]
+    of: str | None
+    profile: str | None
+    period: Literal["day", "month"]
+    measure: Literal["runs", "tokens", "usd"]
+    used: float = Field(description="With what running work has reserved.")
+    limit: float

@@ -1,0 +1,123 @@
+"""The operator's execution profiles: what runs, with what rights, and for whom."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from sqlalchemy import select
+
+from crewroom.agents.protocol import Backend
+from crewroom.agents.tables import adopted_profiles
+from crewroom.decisions.audience import EVERYONE, Names, is_named
+from crewroom.decisions.policy import Effect, Rule
+from crewroom.kernel import limits
+from crewroom.kernel.errors import NotFound
+from crewroom.members.tables import members
+from crewroom.operations.actor import Actor
+from crewroom.operations.context import Context
+from crewroom.operations.shapes import AnyCase, Input, TableName
+from crewroom.store.statement import Row, Statement
+
+_ADOPTED = Statement(select(adopted_profiles.c.backend, members.c.handle).join(members))
+
+
+def _whole_path(typed: str) -> str:
+    if not (Path(typed).is_absolute() or typed.startswith("~/")):
+        raise ValueError("give a path that starts with / or ~/")
+    return typed
+
+
+Place = Annotated[str, AfterValidator(_whole_path)]
+
+
+class Budget(Input):
+    per: Annotated[Literal["agent", "person", "realm"], AnyCase] = "realm"
+    period: Annotated[Literal["day", "month"], AnyCase] = Field("day", description="In UTC.")
+    runs: int | None = Field(None, ge=0)
+    tokens: int | None = Field(None, ge=0)
+    usd: float | None = Field(None, ge=0)
+
+    @model_validator(mode="after")
+    def _limits_something(self) -> Self:
+        if (self.runs, self.tokens, self.usd) == (None, None, None):
+            raise ValueError("give runs, tokens or usd")
+        return self
+
+
+class Workspace(Input):
+    path: Place
+    members: Names = Field([EVERYONE], description="Of the profile's members, who may use it.")
+    worktrees: bool = Field(True, description="In a git repository, give each task its own.")
+
+
+def _path_alone(given: Any) -> Any:
+    return {"path": given} if isinstance(given, str) else given
+
+
+class Profile(Input):
+    description: str = ""
+    backend: Annotated[Backend, AnyCase] | None = None
+    other_backends: list[Annotated[Backend, AnyCase]] = Field([], description="To override with.")
+    command: list[str] = Field([], description="Any ACP agent.")
+    members: Names = Field(["role:owner"], description="Who may use it.")
+    models: list[str] = Field([], description="The first is the default. None: the client's own.")
+    timeout: float = Field(30 * limits.MINUTE, ge=1, le=limits.DAY)
+    env: list[str] = Field([], description="Names of the runner's variables to pass on.")
+    programs: list[Place] = Field([], description="Toolchains that a confined run may read.")
+    workspaces: dict[TableName, Annotated[Workspace, BeforeValidator(_path_alone)]] = Field({})
+    permissions: Annotated[Literal["preset", "ask", "never"], AnyCase] = Field(
+        "preset", description="What holds where no rule does."
+    )
+    policy: list[Rule] = Field([])
+    remote: bool = Field(False, description="Leave it to a separate runner.")
+    budgets: list[Budget] = Field([], description="They count this profile's runs alone.")
+    reserve_tokens: int = Field(50_000, ge=0, description="Held against budgets while a run lasts.")
+    reserve_usd: float = Field(0.5, ge=0)
+    max_depth: int = Field(3, ge=0, description="Of delegation, as are the next four.")
+    max_fan_out: int = Field(3, ge=0)
+    max_tree_runs: int = Field(12, ge=1)
+    max_tree_time: float = Field(limits.HOUR, gt=0)
+    max_task_length: int = Field(6000, ge=1, le=limits.MESSAGE_LENGTH)
+
+    @model_validator(mode="after")
+    def _runs_something(self) -> Self:
+        if not (self.backend or self.command):
+            raise ValueError("give backend or command")
+        if self.command and self.other_backends:
+            raise ValueError("a profile with a command has no other_backends")
+        return self
+
+    @property
+    def backends(self) -> list[Backend]:
+        return [self.backend, *self.other_backends] if self.backend else []
+
+    @property
+    def never_asks(self) -> bool:
+        blanket = (it for it in self.policy if it.tool == "*" and it.group in (None, "execute"))
+        return self.permissions == "never" or any(it.effect is Effect.ALLOW for it in blanket)
+
+    def workspaces_for(self, person: Actor | Row) -> dict[str, Workspace]:
+        return {name: it for name, it in self.workspaces.items() if is_named(person, it.members)}
+
+
+@dataclass(frozen=True)
+class Hosting:
+    profiles: dict[str, Profile]
+    budgets: list[Budget]
+
+
+def all_profiles(ctx: Context) -> dict[str, Profile]:
+    """Those of crewroom.toml, and the installed clients that an owner has taken up."""
+    adopted = {
+        backend: Profile(backend=backend, members=[handle], description="Found on this machine.")
+        for backend, handle in ctx.db.all(_ADOPTED)
+    }
+    return adopted | ctx.realm.part(Hosting).profiles
+
+
+def access_profile(ctx: Context, name: str) -> Profile:
+    profile = all_profiles(ctx).get(name)
+    if profile and is_named(ctx.actor, profile.members):
+        return profile
+    raise NotFound(f"There is no profile {name!r} for you. profile.list shows those there are.")

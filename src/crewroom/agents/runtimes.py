@@ -1,0 +1,152 @@
+"""A person's runtime for an agent: enabling it, overriding its profile, and turning it off."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from crewroom.agents.access import (
+    RUNTIMES,
+    choices_of,
+    load_runtime,
+    profile_of,
+    runtime_of,
+    trouble_with,
+)
+from crewroom.agents.definitions import OneAgent, access_agent
+from crewroom.agents.models import Runtime, RuntimeState
+from crewroom.agents.profiles import Profile, access_profile
+from crewroom.agents.protocol import Backend
+from crewroom.agents.stopping import stop_runs_of
+from crewroom.agents.tables import runtimes
+from crewroom.chat.channels import open_direct
+from crewroom.chat.gate import EnteringDirect
+from crewroom.kernel.errors import Conflict, Forbidden, Invalid
+from crewroom.members.directory import OneMember
+from crewroom.members.models import MemberState
+from crewroom.members.rights import require_person
+from crewroom.operations.actor import Scope
+from crewroom.operations.context import Context
+from crewroom.operations.registry import operation
+from crewroom.operations.shapes import AnyCase, Nothing, Page, TableName
+from crewroom.store.statement import Row, Statement, param
+
+_MINE = Statement(RUNTIMES.where(runtimes.c.person_id == param("me")).order_by(runtimes.c.id))
+_OF_CHANNEL = Statement(RUNTIMES.where(runtimes.c.channel_id == param("channel")))
+
+
+def keep_archived_read_only(ctx: Context, signal: EnteringDirect) -> None:
+    runtime = ctx.db.first(_OF_CHANNEL, channel=signal.channel.id)
+    if runtime and runtime.agent_state == MemberState.ARCHIVED:
+        raise Forbidden(
+            f"@{runtime.agent} is archived, so this is read-only. Its owner can restore it."
+        )
+    if runtime and runtime.state == RuntimeState.ARCHIVED:
+        raise Forbidden(
+            f"You archived this conversation. Enable @{runtime.agent} to go on with it."
+        )
+
+
+def _show(ctx: Context, runtime: Row) -> Runtime:
+    trouble = trouble_with(ctx, runtime)
+    effective = None if trouble else choices_of(ctx, runtime, profile_of(ctx, runtime))
+    return Runtime(
+        **runtime._asdict(), channel=runtime.channel_id, effective=effective, trouble=trouble
+    )
+
+
+def _changed(ctx: Context, runtime_id: int, **values: object) -> Runtime:
+    ctx.db.update(runtimes, runtime_id, **values)
+    runtime = load_runtime(ctx, runtime_id)
+    ctx.emit("agent.changed", member=runtime.agent_id)
+    return _show(ctx, runtime)
+
+
+def own_runtime(ctx: Context, ref: int | str) -> Row:
+    agent = access_agent(ctx, ref)
+    if runtime := runtime_of(ctx, agent.id, ctx.actor.id):
+        return runtime
+    raise Conflict(f"You have not enabled @{agent.handle}. Do that with agent.enable.")
+
+
+class Enable(OneAgent):
+    profile: TableName
+    workspace: TableName | None = Field(None, description="By default a scratch folder.")
+
+
+class Disable(OneAgent):
+    archive: bool = Field(False, description="Also make your conversation read-only.")
+
+
+class Override(OneAgent):
+    backend: Annotated[Backend, AnyCase] | None = None
+    model: str | None = Field(None, max_length=200)
+    timeout: float | None = Field(None, ge=1)
+    workspace: TableName | None = None
+    reset: list[Literal["backend", "model", "timeout", "workspace"]] = Field([], max_length=4)
+    only_in: TableName | None = Field(None, description="A workspace that these apply in.")
+
+
+def _require_within(ctx: Context, profile: Profile, request: Override) -> None:
+    workspaces = list(profile.workspaces_for(ctx.actor))
+    for name, value, allowed in [
+        ("backend", request.backend, [str(each) for each in profile.backends]),
+        ("model", request.model, profile.models),
+        ("workspace", request.workspace, workspaces),
+        ("workspace", request.only_in, workspaces),
+    ]:
+        if value is not None and value not in allowed:
+            offer = ", ".join(allowed) or "none to choose from"
+            raise Invalid(f"The profile does not allow that {name}. It has: {offer}.")
+    if request.timeout and request.timeout > profile.timeout:
+        raise Invalid(f"The profile allows a time-out of {profile.timeout:g} s at most.")
+    if request.only_in and request.workspace:
+        raise Invalid("A workspace is chosen for the whole runtime. Leave out only_in.")
+
+
+@operation("agent.enable", Scope.WRITE)
+def enable(ctx: Context, request: Enable) -> Runtime:
+    """Have an agent run for you on a profile, with a private conversation and memory."""
+    require_person(ctx, "enable an agent")
+    agent = access_agent(ctx, request.agent)
+    if agent.state != MemberState.ACTIVE:
+        raise Conflict(f"@{agent.handle} is {agent.state}. Its owner must make it active first.")
+    access_profile(ctx, request.profile)
+    values = {"profile": request.profile, "state": RuntimeState.ENABLED.value}
+    if runtime := runtime_of(ctx, agent.id, ctx.actor.id):
+        runtime_id = runtime.id
+    else:
+        channel = open_direct(ctx, OneMember(member=agent.id))
+        ids = {"agent_id": agent.id, "person_id": ctx.actor.id, "channel_id": channel.id}
+        runtime_id = ctx.db.insert(runtimes, overrides={}, **ids, **values)
+    enabled = _changed(ctx, runtime_id, **values)
+    if request.workspace:
+        return override(ctx, Override(agent=agent.id, workspace=request.workspace))
+    return enabled
+
+
+@operation("agent.disable", Scope.WRITE)
+def disable(ctx: Context, request: Disable) -> Runtime:
+    """Turn your runtime off, also in the channels that you sponsor. Nobody else's changes."""
+    runtime = own_runtime(ctx, request.agent)
+    stop_runs_of(ctx, f"@{ctx.actor.handle} turned their runtime off.", runtime_id=runtime.id)
+    state = RuntimeState.ARCHIVED if request.archive else RuntimeState.DISABLED
+    return _changed(ctx, runtime.id, state=state.value)
+
+
+@operation("runtime.override", Scope.WRITE)
+def override(ctx: Context, request: Override) -> Runtime:
+    """Choose a backend, model, time-out or workspace within your profile, or reset each."""
+    runtime = own_runtime(ctx, request.agent)
+    _require_within(ctx, access_profile(ctx, runtime.profile), request)
+    where, fields = request.only_in or "", {"backend", "model", "timeout", "workspace"}
+    kept = {n: v for n, v in runtime.overrides.get(where, {}).items() if n not in request.reset}
+    chosen = kept | request.model_dump(mode="json", include=fields, exclude_none=True)
+    overrides = {n: v for n, v in (runtime.overrides | {where: chosen}).items() if v}
+    return _changed(ctx, runtime.id, overrides=overrides)
+
+
+@operation("runtime.list", Scope.READ)
+def list_runtimes(ctx: Context, _: Nothing) -> Page[Runtime]:
+    """List the agents that you have enabled, now or before."""
+    items = [_show(ctx, row) for row in ctx.db.all(_MINE, me=ctx.actor.id)]
+    return Page(items=items, more=False, cursor=None)

@@ -1,0 +1,42 @@
+"""Stopping runs. The runner learns of it when its next report is refused."""
+
+from sqlalchemy import or_
+
+from crewroom.agents.access import RUNS
+from crewroom.agents.tables import conversations, cues, runs, runtimes
+from crewroom.operations.context import Context
+from crewroom.store.schema import Id
+from crewroom.store.statement import Statement, among, param
+from crewroom.work.access import load_item
+from crewroom.work.lifecycle import cancel
+from crewroom.work.states import BLOCKED, ENDED, QUEUED, RUNNING, WAITING
+from crewroom.work.tables import work
+
+_NARROWED = {
+    "agent_id": runtimes.c.agent_id,
+    "runtime_id": runtimes.c.id,
+    "channel_id": conversations.c.channel_id,
+}
+_matching = [or_(param(name, Id) == 0, it == param(name, Id)) for name, it in _NARROWED.items()]
+_UNFINISHED = Statement(RUNS.where(among(work.c.state, "states"), *_matching).order_by(runs.c.id))
+_FORGET = Statement(
+    cues.delete().where(
+        cues.c.run_id.is_(None),
+        cues.c.conversation_id.in_(
+            conversations.select()
+            .with_only_columns(conversations.c.id)
+            .join(runtimes)
+            .where(*_matching)
+        ),
+    )
+)
+
+
+def stop_runs_of(ctx: Context, reason: str, **narrowed: int) -> None:
+    """Narrowed by `agent_id`, `runtime_id` or `channel_id`. Their unheard cues are dropped."""
+    values = dict.fromkeys(_NARROWED, 0) | narrowed
+    ctx.db.run(_FORGET, **values)
+    for run in ctx.db.all(_UNFINISHED, states=[QUEUED, RUNNING, WAITING, BLOCKED], **values):
+        item = load_item(ctx, run.id)
+        if item.state not in ENDED and item.assignee_id == run.agent_id:
+            cancel(ctx, item, reason)

@@ -1,0 +1,163 @@
+"""The tables of hosted agents. An agent is a member, and a run's state is its work item's."""
+
+from sqlalchemy import JSON, Boolean, Column, Float, Index, Integer, Table, Text, UniqueConstraint
+
+from crewroom.store.schema import Id, Moment, metadata, refers, required, serial
+
+definitions = Table(
+    "definitions",
+    metadata,
+    refers("id", "members", primary_key=True, autoincrement=False),
+    Column("active", Integer),
+    required("latest", Integer),
+)
+
+revisions = Table(
+    "revisions",
+    metadata,
+    refers("agent_id", "definitions", primary_key=True),
+    Column("number", Integer, primary_key=True),
+    required("created_at", Moment),
+    required("content", JSON),
+)
+
+adopted_profiles = Table(
+    "adopted_profiles",
+    metadata,
+    Column("backend", Text, primary_key=True),
+    refers("person_id", "members"),
+)
+
+# One person's use of one agent.
+runtimes = Table(
+    "runtimes",
+    metadata,
+    serial(),
+    refers("agent_id", "definitions"),
+    refers("person_id", "members"),
+    refers("channel_id", "channels", index=True),  # their private conversation
+    required("profile", Text),
+    required("state", Text),
+    required("overrides", JSON),  # by workspace, with "" for all
+    UniqueConstraint("agent_id", "person_id"),
+)
+
+attachments = Table(
+    "attachments",
+    metadata,
+    refers("channel_id", "channels", primary_key=True),
+    refers("agent_id", "definitions", primary_key=True),
+    refers("runtime_id", "runtimes"),
+    required("agreed", Boolean),
+)
+
+# What one ACP session holds: a private conversation, a topic of a channel, or a task.
+conversations = Table(
+    "conversations",
+    metadata,
+    serial(),
+    refers("runtime_id", "runtimes"),
+    refers("channel_id", "channels"),
+    required("topic_id", Id, index=True),  # 0 for a private conversation, which spans its topics
+    Column("awake_until", Moment),
+    Column("session", Text),
+    Column("session_basis", Text),  # a digest of what the session was started with
+    required("seen_id", Id),  # the last message that the session has been given
+    UniqueConstraint("runtime_id", "channel_id", "topic_id"),
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    refers("id", "work", primary_key=True, autoincrement=False),
+    refers("conversation_id", "conversations", index=True),
+    refers("topic_id", "topics", index=True),  # where it answers
+    required("why", Text),
+    # Of its latest attempt.
+    refers("credential_id", "credentials", nullable=True),
+    Column("runner", Text),
+    required("launch", JSON),
+    required("spoke", Boolean),  # it posted in its topic by itself
+    required("steps", Integer),
+    Column("problem", Text),
+    Column("answer_id", Id),
+    required("draft", Text),
+)
+
+# Something that a conversation is to be told, and the run that takes it.
+cues = Table(
+    "cues",
+    metadata,
+    serial(),
+    refers("conversation_id", "conversations", index=True),
+    refers("run_id", "runs", nullable=True, index=True),
+    refers("topic_id", "topics"),
+    required("why", Text),
+    Column("message_id", Id, index=True),
+    Column("subject", Text),
+    Column("subject_id", Id),
+    required("state", Text),
+)
+
+steps = Table(
+    "steps",
+    metadata,
+    serial(),
+    refers("run_id", "runs"),
+    required("key", Text),
+    required("at", Moment),
+    *(required(name, Text) for name in ("kind", "status", "title", "detail", "diff")),
+    UniqueConstraint("run_id", "key"),
+)
+
+# A row for each attempt. It holds the reservation until the real figures come.
+usage = Table(
+    "usage",
+    metadata,
+    refers("id", "attempts", primary_key=True, autoincrement=False),
+    refers("run_id", "runs", index=True),
+    refers("agent_id", "members"),
+    refers("person_id", "members"),
+    required("profile", Text),
+    required("started_at", Moment, index=True),
+    Column("ended_at", Moment),
+    required("tokens", Id),
+    required("usd", Float),
+    required("measured", Boolean),
+)
+
+packets = Table(
+    "packets",
+    metadata,
+    serial(),
+    refers("run_id", "runs", index=True),
+    required("attempt_id", Id),
+    required("fresh", Boolean),
+    required("created_at", Moment),
+    required("expires_at", Moment),
+    Column("given_at", Moment),
+)
+
+parts = Table(
+    "parts",
+    metadata,
+    serial(),
+    refers("packet_id", "packets", index=True),
+    *(required(name, Text) for name in ("origin", "retention", "state", "hash", "preview")),
+    required("sensitive", Boolean),
+    Column("file_id", Id, index=True),
+    Column("kept_until", Moment),  # empty once its content is purged
+    Column("content", Text),
+    Index("parts_by_expiry", "kept_until"),
+)
+
+memories = Table(
+    "memories",
+    metadata,
+    serial(),
+    refers("agent_id", "definitions"),
+    refers("channel_id", "channels", index=True),  # a private conversation, or a channel
+    refers("author_id", "members"),
+    required("changed_at", Moment),
+    required("text", Text),
+)

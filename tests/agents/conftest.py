@@ -1,0 +1,20 @@
+import pytest
+
+from tests.agents.hosting import Runner, define, enable, profile
+
+
+@pytest.fixture
+def operator_settings():
+    return profile()
+
+
+@pytest.fixture
+def runner(ada):
+    return Runner(ada)
+
+
+@pytest.fixture
+def private(ada):
+    """Ada's conversation with @rex, whom she owns."""
+    define(ada)
+    return enable(ada)

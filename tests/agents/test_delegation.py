@@ -1,0 +1,136 @@
+import pytest
+
+from tests.agents.hosting import attach, enable, profile
+from tests.realms import refused, together
+
+
+@pytest.fixture
+def parent(ada, runner):
+    attach(ada, "rex", "tia")
+    ada.post("@rex plan it")
+    run = runner.take()
+    run.prompt()
+    return run
+
+
+def test_the_result_of_a_delegation_resumes_its_parent_which_held_no_slot(ada, bo, runner, parent):
+    child = parent.agent("run.delegate", agent="tia", task="Count the files")["id"]
+    parent.finish("Asked tia")
+    waiting = bo("work.get", work=parent.id)
+    assert (waiting["state"], waiting["claimant"]) == ("waiting", None)
+    assert [it["id"] for it in bo.items("work.list")] == [child]
+    assert "\nCount the files\n" in runner.turn("42")
+    resumed = runner.take()
+    prompt = resumed.prompt()
+    assert (resumed.id, "\n42\n" in prompt, "plan it" in prompt) == (parent.id, True, False)
+    resumed.finish("There are 42")
+    assert (runner.take(), ada.texts(topic="chat")[1:]) == (None, ["Asked tia", "There are 42"])
+
+
+def test_a_child_that_ends_before_its_parents_turn_does_still_resumes_it(claude, runner, parent):
+    parent.agent("run.delegate", agent="claude", task="Quick")
+    assert claude.wake()
+    claude("work.complete", **claude.claim(), result="Quickly done")
+    parent.finish()
+    assert "Quickly done" in runner.turn()
+
+
+def test_when_the_runner_dies_just_after_a_delegation_the_child_runs_once(
+    realm, ada, runner, parent
+):
+    parent.agent("run.delegate", agent="tia", task="Once")
+    realm.clock.advance(seconds=20)
+    runner.turn("Did it")
+    prompt = runner.turn()
+    assert ("Did it" in prompt, "\n@rex plan it\n" in prompt, runner.take()) == (True, False, None)
+    assert [run["state"] for run in ada.items("run.list")] == ["done", "done"]
+
+
+@pytest.mark.parametrize("end", ["stopped", "timed_out"])
+def test_a_run_that_is_stopped_or_times_out_takes_its_children_along(ada, runner, parent, end):
+    first, second = (parent.agent("run.delegate", agent="tia", task=it)["id"] for it in "ab")
+    parent.agent("work.cancel", work=second)
+    assert len(parent.agent.items("work.list", parent=parent.id)) == 2
+    child = runner.take()
+    ada("run.stop", run=parent.id) if end == "stopped" else parent.finish(ending=end)
+    assert (ada.states(first, second), runner.take()) == (["cancelled"] * 2, None)
+    with refused(401):
+        child.agent("member.me")
+
+
+def test_the_server_refuses_cycles_and_holds_the_limits(realm, ada, runner, parent):
+    for status, saying, arguments in [
+        (409, "6,000 characters", {"agent": "tia", "task": "x" * 6001}),
+        (409, "cycle", {"agent": "rex", "task": "x"}),
+        (422, "is a person", {"agent": "ada", "task": "x"}),
+    ]:
+        with refused(status, saying):
+            parent.agent("run.delegate", **arguments)
+    made = together(*[lambda: parent.agent("run.delegate", agent="tia", task="x")] * 5)
+    assert sorted(getattr(it, "status", 200) for it in made) == [200] * 3 + [409] * 2
+    with refused(409, "cycle"):
+        runner.take().agent("run.delegate", agent="rex", task="Back to you")
+    with refused(403):
+        parent.agent("work.create", title="Round the limits", assignee="tia")
+
+
+@pytest.mark.parametrize(
+    ("limit", "runs", "saying"),
+    [
+        ({}, 4, "depth of 3"),
+        ({"max_tree_runs": 2}, 2, "2 runs"),
+        ({"max_tree_time": 25}, 3, "25 s"),
+    ],
+)
+def test_in_private_an_agent_starts_background_runs_of_itself_so_far(
+    realm, ada, private, runner, limit, runs, saying
+):
+    realm.reconfigure(**profile(**limit))
+    ada.post("Go deep", private)
+    for level in range(1, runs + 1):
+        run = runner.take()
+        run.prompt()
+        realm.clock.advance(seconds=10)
+        if level < runs:
+            run.agent("run.delegate", task="Deeper")
+            run.finish()
+    with refused(409, saying):
+        run.agent("run.delegate", task="Deeper")
+
+
+def test_runs_that_start_together_cannot_all_pass_a_budget(realm, ada, runner):
+    realm.reconfigure(budgets=[{"tokens": 1000}], **profile(reserve_tokens=400))
+    attach(ada, "rex")
+    for topic in "abcd":
+        ada.post("@rex", topic=topic)
+    started = list(filter(None, together(*[runner.take] * 4)))
+    blocked = ada.items("run.list", state="blocked")
+    assert (len(started), len(blocked)) == (2, 2)
+    assert "The realm's budget of 1,000 tokens a day" in blocked[0]["reason"]
+    for run in started:
+        run.prompt()
+        run.finish(usage={"tokens": 100})
+    assert [it["used"] for it in ada.items("budget.list")] == [200]
+    ada("work.retry", work=blocked[0]["id"])
+    assert "@rex" in runner.turn()
+
+
+def test_a_budget_is_each_persons_own_warns_once_and_starts_afresh(realm, ada, bo, private, runner):
+    realm.reconfigure(**profile(budgets=[{"per": "person", "runs": 5}]))
+    for turn in range(1, 6):
+        ada.post("Go", private)
+        runner.turn()
+        assert [it["count"] for it in ada.inbox()] == [1] * (turn >= 4)
+    assert ada.inbox()[0]["gist"] == "@ada's budget of 5 runs a day is 80% used."
+    ada.post("Over", private), bo.post("Mine", enable(bo))
+    assert "Mine" in runner.turn()
+    realm.clock.advance(days=1)
+    ada.post("Tomorrow", private)
+    runner.turn()
+    spent = [(it["day"], it["person"], it["runs"]) for it in ada.items("usage.list")]
+    assert sorted(spent) == [
+        ("2027-01-04", "ada", 5),
+        ("2027-01-04", "bo", 1),
+        ("2027-01-05", "ada", 1),
+    ]
+    assert len(bo.items("usage.list")) == 1
