@@ -59,14 +59,6 @@ LIMITS = {
     "A choice's options; an action's pieces of evidence": "{OPTIONS}",
     "A decision stays open": "{DECISION_LIFE:time} by default, {LONGEST_DECISION:time} at most",
     "An approved action must start": "within {APPROVAL_LIFE:time}",
-    "A mentioned hosted agent stays awake": "{AWAKE:time}",
-    "A run's steps that are kept": "{STEPS}, of {STEP_LENGTH} characters",
-    "A grant of a tool in a workspace": "{TOOL_GRANT:time}",
-    "A packet may be used": "for {PACKET_LIFE:time}",
-    "A packet's history": "{PACKET_HISTORY} messages or {PACKET_LENGTH} characters",
-    "An image in a packet": "{IMAGE_SIZE:bytes}",
-    "An agent's memory in one place": "{MEMORIES} entries of {MEMORY_LENGTH} characters",
-    "Open candidates from one topic": "{CANDIDATES}",
     "A standing grant": "{LONGEST_GRANT:time}",
 }
 _UNITS = {"MIB", "MINUTE", "HOUR", "DAY"}

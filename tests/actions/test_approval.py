@@ -51,6 +51,8 @@ def test_a_change_voids_the_yes_before_or_after_it_was_given(ada, claude, outsid
     edited = claude("action.edit", action=seen["id"], **change)
     with refused(409, code="stale"):
         approve(ada, seen)
+    with refused(409, code="stale"):
+        ada("action.edit", action=seen["id"], digest=seen["digest"], label="Over theirs")
     assert [row["decision"] for row in ada.items("attention.list")] == [edited["decision"]]
 
     ada("pause.start", agent="claude")

@@ -78,9 +78,6 @@ ACTIONS = _ALL.where(or_(CONCERNS_READER, channels.c.id.is_not(None)))
 
 _ANY = Statement(_ALL.where(_a.id == param("id")))
 _ONE = Statement(ACTIONS.where(_a.id == param("id")))
-_OF_WORK = Statement(
-    select(_a.id).where(or_(_a.work_id == param("work"), _a.cleanup_id == param("work")))
-)
 
 
 class OneAction(Input):
@@ -98,9 +95,9 @@ def load_action(ctx: Context, action_id: int) -> Row:
 
 
 def action_of(ctx: Context, item: Row) -> Row | None:
-    """The action that a work item carries out, or cleans up after."""
-    action_id = ctx.db.scalar(_OF_WORK, work=item.id)
-    return action_id and load_action(ctx, action_id)
+    """The action that an item carries out or cleans up after, unless an edit has cut it loose."""
+    action = item.action_id and load_action(ctx, item.action_id)
+    return action if action and item.id in (action.work_id, action.cleanup_id) else None
 
 
 def access_action(ctx: Context, action_id: int) -> Row:

@@ -136,7 +136,7 @@ def queue_step(ctx: Context, action: Row, kind: WorkKind, assignee_id: int | Non
         kind,
         title,
         action.proposer_id,
-        instruction=f"Part of action {action.id}.",
+        action_id=action.id,
         assignee_id=assignee_id,
         rank=0,  # a person has just said yes, and is waiting to see it happen
     )

@@ -82,6 +82,7 @@ class Propose(Call, Placed):
 
 
 class EditAction(OneAction):
+    digest: str | None = Field(None, description="Refuse the edit if the action has changed since.")
     arguments: Arguments | None = None
     label: Title | None = None
     evidence: Evidence | None = None
@@ -162,6 +163,8 @@ def edit(ctx: Context, request: EditAction) -> Action:
         action.topic_id and load_topic(ctx, action.topic_id).channel_id == ctx.actor.home_id
     ):
         raise Forbidden("That action is from another conversation. Propose your own.")
+    if request.digest not in (None, action.digest):
+        raise Conflict("Someone has edited this since you saw it. Look again.", code="stale")
     require_unpaused(ctx)
     given = {name: value for name, value in request if value is not None}
     cleanup = request.cleanup

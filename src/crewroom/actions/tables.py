@@ -14,7 +14,7 @@ actions = Table(
     refers("decision_id", "decisions", nullable=True, index=True),
     refers("grant_id", "grants", nullable=True),
     refers("work_id", "work", nullable=True, index=True),
-    refers("cleanup_id", "work", nullable=True, index=True),
+    refers("cleanup_id", "work", nullable=True),
     required("created_at", Moment),
     # What the digest covers.
     required("connector", Text),

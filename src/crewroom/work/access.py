@@ -105,6 +105,7 @@ def show_items(ctx: Context, rows: list[Row]) -> list[Work]:
             priority=PRIORITIES[row.rank],
             parent=row.parent_id,
             message=row.message_id,
+            action=row.action_id,
             after=after[row.id],
         )
         for row in rows

@@ -55,6 +55,7 @@ class Work(Output):
     parent: int | None
     after: list[int]
     message: int | None = Field(description="The message that it was made from.")
+    action: int | None = Field(description="The action that it carries out, or cleans up after.")
     created_at: datetime
     changed_at: datetime
 

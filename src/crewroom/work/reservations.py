@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
-from sqlalchemy import Text, or_, select
+from sqlalchemy import BigInteger, Text, or_, select
 
 from crewroom.chat.models import Reason
 from crewroom.chat.notifying import tell
@@ -15,7 +15,7 @@ from crewroom.members.tables import members
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
-from crewroom.operations.shapes import Done, Page, Paged, name_key
+from crewroom.operations.shapes import Done, Id, Page, Paged, name_key
 from crewroom.store.statement import Row, Statement, among, param
 from crewroom.work.access import VISIBLE
 from crewroom.work.globs import Comparer, clean_path
@@ -25,7 +25,7 @@ from crewroom.work.models import Overlap, Reservation, Reserved
 from crewroom.work.tables import attempts, reservations, work
 
 _r = reservations.c
-_named = param("repository", Text)
+_named, _item = param("repository", Text), param("work", BigInteger)
 _LIVE = (
     select(
         reservations,
@@ -43,9 +43,9 @@ _LIVE = (
 )
 _IN_REPOSITORY = Statement(_LIVE.where(_r.repository == _named))
 _LIST = Statement(
-    _LIVE.where(or_(_named == "", _r.repository == _named), _r.id > param("after")).limit(
-        param("limit")
-    )
+    _LIVE.where(or_(_named == "", _r.repository == _named), _r.id > param("after"))
+    .where(or_(_item == 0, attempts.c.work_id == _item))
+    .limit(param("limit"))
 )
 _mine = (_r.attempt_id == param("attempt"), _r.repository == _named)
 _HELD = Statement(select(_r.id).where(_r.attempt_id == param("attempt")))
@@ -80,6 +80,7 @@ class Reserve(Holding):
 
 class ListReservations(Paged):
     repository: Repository | None = None
+    work: Id | None = None
 
 
 def _overlaps(paths: list[str], others: list[Row]) -> list[tuple[str, Row]]:
@@ -135,6 +136,7 @@ def list_reservations(ctx: Context, request: ListReservations) -> Page[Reservati
     rows = ctx.db.all(
         _LIST,
         repository=request.repository or "",
+        work=request.work or 0,
         now=ctx.now,
         after=request.position(0),
         limit=request.limit + 1,

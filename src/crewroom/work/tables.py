@@ -18,6 +18,7 @@ work = Table(
     refers("parent_id", "work", nullable=True, index=True),
     refers("blocker_id", "work", nullable=True),  # the dependency that blocks it
     Column("message_id", Id),
+    Column("action_id", Id),
     required("lost", Integer),
     required("created_at", Moment),
     required("changed_at", Moment),

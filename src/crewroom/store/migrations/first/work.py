@@ -73,7 +73,7 @@ def _work() -> None:
         refers("blocker_id", "work", True),
         *required(kind=Text, state=Text, rank=Integer, lost=Integer),
         *required(created_at=MOMENT, changed_at=MOMENT, title=Text, instruction=Text),
-        *optional(message_id=ID, reason=Text, result=Text),
+        *optional(message_id=ID, action_id=ID, reason=Text, result=Text),
         sqlite_autoincrement=True,
     )
     index("work", "assignee_id")
@@ -149,5 +149,5 @@ def _actions() -> None:
         *required(arguments=JSON, evidence=JSON, cleanup=JSON),
         sqlite_autoincrement=True,
     )
-    for name in links:
+    for name in ("topic_id", "decision_id", "work_id"):
         index("actions", name)
