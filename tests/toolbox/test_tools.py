@@ -58,7 +58,8 @@ def test_the_tools_and_instructions_stay_small_and_flat(tools):
     for each in listed:
         assert set(each["inputSchema"]) <= {"type", "properties", "required"}
         for name, field in each["inputSchema"]["properties"].items():
-            assert name not in ("session", "token", "key")
+            assert name not in ("session", "key")
+            assert name != "token" or each["name"] == "claim"  # a claim's, never a credential
             for part in (field, field.get("items", field)):
                 assert set(part) <= {"type", "description", "enum", "items", "additionalProperties"}
                 assert part["type"] in ("string", "integer", "number", "boolean", "array", "object")
@@ -77,6 +78,7 @@ def test_a_system_is_offered_only_what_its_features_allow():
 
 def test_reading_through_a_key_calls_nothing_that_needs_a_member(realm, ada):
     ada.post("hello")
+    task = ada.task()
     key, called = realm.caller(ada("credential.create", kind="key")["token"]), []
 
     async def call(operation, arguments):
@@ -91,6 +93,8 @@ def test_reading_through_a_key_calls_nothing_that_needs_a_member(realm, ada):
         for what in ("channels", "topics", "members"):
             assert tools("explore", what=what)["items"]
         assert tools("describe")["operations"]
+        assert tools("work")["items"]
+        assert tools("work", work=task)["title"] == "A task"
     reads = {each["name"] for each in ada.items("operation.list") if not each["writes"]}
     assert set(called) <= reads - {"member.me"}
 
@@ -203,6 +207,7 @@ def test_describe_covers_what_the_credential_allows_but_for_plumbing(claude, too
     offered = tools("describe")["operations"]
     allowed = {each["name"] for each in claude.items("operation.list")}
     plumbing = {"connection.open", "connection.report", "connection.close", "wake.take"}
+    plumbing.add("work.keep")
     assert set(offered) == allowed - plumbing
     for name in offered:
         assert len(tools.raw("describe", operation=name).content[0].text) < 1500

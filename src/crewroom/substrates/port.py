@@ -25,6 +25,7 @@ class Feature(Enum):
     SEARCH = auto()
     FILES = auto()
     OPERATIONS = auto()
+    WORK = auto()  # with decisions and actions, all reached through `call`
 
 
 class Page(BaseModel, Generic[T]):

@@ -10,7 +10,7 @@ from mcp.server import Server
 from crewroom import __version__
 from crewroom.kernel.errors import Refusal
 from crewroom.substrates.realm import Call, RealmSubstrate
-from crewroom.toolbox.tools import conversation, files, finding, gateway, reading
+from crewroom.toolbox.tools import asking, conversation, files, finding, gateway, reading, working
 from crewroom.toolbox.tools.declaration import Tool
 from crewroom.toolbox.tools.results import Picture, as_text
 
@@ -32,6 +32,10 @@ TOOLS: list[Tool] = [
     finding.explore,
     conversation.follow,
     files.files,
+    working.work,
+    working.claim,
+    asking.ask,
+    asking.act,
     gateway.describe,
     gateway.call,
 ]

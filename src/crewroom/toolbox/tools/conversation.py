@@ -6,9 +6,9 @@ from pydantic import Field
 
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Invalid
-from crewroom.substrates.port import Draft, Feature, Interest, Json, Substrate
+from crewroom.substrates.port import Draft, Feature, Interest, Json, Notice, Substrate
 from crewroom.toolbox.tools.declaration import AnyCase, Arguments, Id, Ids, Name, TopicName, tool
-from crewroom.toolbox.tools.results import listing
+from crewroom.toolbox.tools.results import listing, step
 
 
 class Inbox(Arguments):
@@ -44,15 +44,30 @@ async def own_handle(chat: Substrate) -> Json:
     return {"you": handle} if handle else {"unnamed": "Your first post or wait gets you a handle."}
 
 
+def _follow_up(notice: Notice) -> str | None:
+    if notice.action:
+        return step("act", action=notice.action)
+    if notice.decision:
+        return step("ask", decision=notice.decision)
+    if notice.reason == "overlap":
+        return f"Agree on it, and ack this. See whose: {step('call', operation='reservation.list')}"
+    if notice.work:
+        to_do = notice.reason in ("assigned", "unblocked")
+        return step("claim" if to_do else "work", work=notice.work)
+    return None
+
+
 @tool()
 async def inbox(chat: Substrate, request: Inbox) -> Json:
-    """Your handle and your notices: mentions, replies, direct messages, what you follow. A notice
-    stays until you read its message or ack it."""
+    """Your handle and your notices: mentions, replies, direct messages, work, outcomes. A notice
+    stays until you look at what it is about, or ack it."""
     if request.ack:
         await chat.acknowledge(request.ack)
     page = await chat.notices(request.wait, request.cursor)
     result = await own_handle(chat) | listing(page, "inbox")
-    if page.items:
+    for notice, shown in zip(page.items, result.get("items", []), strict=True):
+        shown["next"] = _follow_up(notice)
+    if any(notice.message for notice in page.items):
         result["next"] = "read where a message is, and post any answer (reply_to). ack the rest."
     if any(notice.held for notice in page.items):
         result["held"] = "Agents' waking is paused in a held notice's topic until a person posts."

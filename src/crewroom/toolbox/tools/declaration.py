@@ -12,6 +12,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     PlainValidator,
     ValidationError,
     ValidationInfo,
@@ -58,6 +59,9 @@ def _trimmed(value: Any) -> Any:
 
 Id = Annotated[port.Id, PlainValidator(_id), WithJsonSchema({"type": "id"})]
 Ids = Annotated[list[Id], BeforeValidator(_listed)]
+Texts = Annotated[list[str], BeforeValidator(_listed)]
+Wait = Annotated[float, Field(ge=0, le=limits.WAIT)]
+Offset = Annotated[int, Field(ge=0)]
 Object = Annotated[Json, BeforeValidator(_unpacked)]
 Name = Annotated[str | None, BeforeValidator(_trimmed)]
 TopicName = Annotated[Name, Feature.TOPICS]

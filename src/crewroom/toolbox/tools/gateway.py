@@ -10,7 +10,7 @@ from crewroom.toolbox.tools.declaration import AnyCase, Arguments, Name, Object,
 from crewroom.toolbox.tools.results import BUDGET, THEIRS, clip, fitting, size
 
 # The bridge's own business: a model that called these would lose its name or its wake-ups.
-_PLUMBING = ("connection.", "wake.take")
+_PLUMBING = ("connection.", "wake.take", "work.keep")
 _ROOM = BUDGET - 1000
 _TEXT = 2000  # bytes of each text, in a result that is too large
 
@@ -44,11 +44,12 @@ async def describe(chat: Substrate, request: Describe) -> Json:
 
 @tool(Feature.OPERATIONS)
 async def call(chat: Substrate, request: Call) -> Json:
-    """Run an operation that describe lists."""
+    """Run an operation that describe lists, such as artifact.add."""
     _refuse_plumbing(request.operation)
     result = _shorn(await chat.call(request.operation, request.arguments), None)
     notes = []
-    if size(result) > _ROOM and (shorter := _shorn(result, _TEXT)) != result:
+    exact = request.operation == "action.verify"  # it answers once, with the call to make
+    if size(result) > _ROOM and not exact and (shorter := _shorn(result, _TEXT)) != result:
         result = shorter
         notes.append("Texts that end in … are cut; read gives a whole message, and files a file.")
     items = result.get("items", [])
@@ -65,9 +66,9 @@ def _refuse_plumbing(operation: str) -> None:
 
 
 def _shorn(value: Any, room: int | None) -> Any:
-    """Without the HTML that repeats a text, and with each string cut to the room given."""
+    """Without the HTML that repeats a message, and with each string cut to the room given."""
     if isinstance(value, dict):
-        repeated = "html" if "text" in value else None
+        repeated = "html" if {"id", "author", "text"} <= value.keys() else None
         return {key: _shorn(each, room) for key, each in value.items() if key != repeated}
     if isinstance(value, list):
         return [_shorn(each, room) for each in value]

@@ -37,7 +37,8 @@ def _pruned(value: Any) -> Any:
     if isinstance(value, list):
         return [_pruned(each) for each in value]
     if isinstance(value, dict):
-        pruned = ((key, _pruned(each)) for key, each in value.items())
+        # In a call's arguments or their schema, an empty value means something.
+        pruned = ((key, it if key == "arguments" else _pruned(it)) for key, it in value.items())
         return {key: each for key, each in pruned if each not in (None, "", [], {})}
     return value
 
