@@ -4,17 +4,23 @@ import inspect
 import itertools
 import json
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
+from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
+from crewroom.actions.connectors.base import Connector
+from crewroom.actions.connectors.catalogue import AnyConnector
+from crewroom.actions.connectors.mcp import McpTool
 from crewroom.cli.calling import installed_operations
 from crewroom.cli.exits import MEANINGS
 from crewroom.cli.main import main
+from crewroom.decisions.policy import Rule
 from crewroom.kernel import limits
+from crewroom.realm.alerts import Alerts
 from crewroom.realm.settings import Settings
 
 PAGE = Path(__file__).with_name("reference.md")
@@ -59,6 +65,14 @@ LIMITS = {
     "A choice's options; an action's pieces of evidence": "{OPTIONS}",
     "A decision stays open": "{DECISION_LIFE:time} by default, {LONGEST_DECISION:time} at most",
     "An approved action must start": "within {APPROVAL_LIFE:time}",
+    "A mentioned hosted agent stays awake": "{AWAKE:time}",
+    "A run's steps that are kept": "{STEPS}, of {STEP_LENGTH} characters",
+    "A grant of a tool in a workspace": "{TOOL_GRANT:time}",
+    "A packet may be used": "for {PACKET_LIFE:time}",
+    "A packet's history": "{PACKET_HISTORY} messages or {PACKET_LENGTH} characters",
+    "An image in a packet": "{IMAGE_SIZE:bytes}",
+    "An agent's memory in one place": "{MEMORIES} entries of {MEMORY_LENGTH} characters",
+    "Open candidates from one topic": "{CANDIDATES}",
     "A standing grant": "{LONGEST_GRANT:time}",
 }
 _UNITS = {"MIB", "MINUTE", "HOUR", "DAY"}
@@ -108,16 +122,44 @@ def _settings() -> str:
     return _table(["Setting", "Default", "Meaning"], rows)
 
 
+def _keys(model: type[BaseModel], without: Collection[str] = ()) -> str:
+    shown = []
+    for name, field in model.model_json_schema()["properties"].items():
+        if name in without:
+            continue
+        required = model.model_fields[name].is_required()
+        plain = field.get("default") in (None, "", [], {})
+        default = "" if plain else f" = `{json.dumps(field['default'])}`"
+        meaning = f" ({field['description'].rstrip('.')})" if "description" in field else ""
+        shown.append(f"`{name}{'?' * (not required)}`{default}{meaning}")
+    return ", ".join(shown)
+
+
+def _setting_tables() -> str:
+    rows = [("`[connectors.NAME]` of any kind", f"`kind`, {_keys(Connector)}")]
+    for model in get_args(get_args(AnyConnector)[0]):
+        (kind,) = get_args(model.model_fields["kind"].annotation)
+        own = _keys(model, without=["kind", *Connector.model_fields])
+        rows.append((f'with `kind = "{kind}"`', own or "No more."))
+    rows += [
+        ("`[connectors.NAME.tools.TOOL]`, for `mcp`", _keys(McpTool)),
+        ("`[[policy]]`", _keys(Rule)),
+        ("`[alerts.HANDLE]`", _keys(Alerts)),
+    ]
+    return _table(["Table", "Keys, with `?` if optional"], rows)
+
+
 def _commands(parent: click.Context) -> Iterator[Sequence[str]]:
     for name in parent.command.list_commands(parent):
         command = parent.command.get_command(parent, name)
         ctx = click.Context(command, parent, name)
         if command.hidden:
             continue
-        if isinstance(command, click.Group):
+        if isinstance(command, click.Group) and not command.invoke_without_command:
             yield from _commands(ctx)
             continue
-        arguments = [each for each in command.collect_usage_pieces(ctx) if each != "[OPTIONS]"]
+        pieces = [] if isinstance(command, click.Group) else command.collect_usage_pieces(ctx)
+        arguments = [each for each in pieces if each != "[OPTIONS]"]
         usage = " ".join([ctx.command_path.removeprefix("crewroom "), *arguments])
         records = filter(None, (each.get_help_record(ctx) for each in command.params))
         options = ", ".join(
@@ -125,6 +167,8 @@ def _commands(parent: click.Context) -> Iterator[Sequence[str]]:
         )
         summary = inspect.cleandoc(command.help or "").partition("\n\n")[0]
         yield f"`{usage}`", summary, options
+        if isinstance(command, click.Group):
+            yield from _commands(ctx)
 
 
 class _Shapes:
@@ -214,6 +258,7 @@ def reference() -> str:
         "capitals, or else from `crewroom.toml` in the home. An empty variable counts as unset. "
         "`--home` or `CREWROOM_HOME` names the home.",
         _settings(),
+        _setting_tables(),
         "## Limits",
         _limits(),
         "## Operations",

@@ -64,13 +64,14 @@ def test_read_marks_what_it_shows_and_no_more(crewroom, ada, bo):
     for text in ("one", "two", "three"):
         bo.post(f"@ada {text}", topic="plan")
     bo.post("aside")
-    crewroom("read", "--peek")
+    crewroom("read", "general", "--peek")
+    assert "stay unread" in crewroom("read").stderr  # what a shell makes of `read #general`
     assert ada("channel.get", channel="general")["unread"] == 4
-    page = crewroom.json("read", "-n", 2)
+    page = crewroom.json("read", "--all", "-n", 2)
     assert (texts(page), page["more"]) == (["@ada one", "@ada two"], True)
     assert texts(crewroom.json("read", "general", "-t", "Plan", "--unread")) == ["@ada three"]
     assert ada.inbox() == []
-    assert texts(crewroom.json("read")) == ["aside"]
+    assert texts(crewroom.json("read", "--all")) == ["aside"]
     assert "Nothing is unread" in crewroom("read").stderr
 
 

@@ -1,5 +1,6 @@
-"""What several commands take: a channel, a topic, a count, standard input."""
+"""What several commands take: a channel, a topic, a count, a duration, standard input."""
 
+import re
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -20,6 +21,34 @@ topic_option = click.option(
 key_option = click.option(
     "--key", metavar="KEY", help="An idempotency key: sent again with it, a write happens once."
 )
+cursor_option = click.option("--cursor", metavar="CURSOR", help="Go on from an earlier page.")
+
+_UNITS = {"seconds": 1, "minutes": limits.MINUTE, "hours": limits.HOUR, "days": limits.DAY}
+_UNITS |= {"secs": 1, "mins": limits.MINUTE, "hrs": limits.HOUR, "weeks": 7 * limits.DAY}
+
+
+def duration(typed: str) -> int:
+    if typed.strip() == "0":
+        return 0
+    if found := re.fullmatch(r"\s*([0-9]{1,9}(?:\.[0-9]+)?)\s*([a-z]+)\s*", typed.lower()):
+        for name, seconds in _UNITS.items():
+            if name.startswith(found[2]):
+                return round(float(found[1]) * seconds)
+    raise click.BadParameter("give a number and a unit, such as 30m, 8h or 2d")
+
+
+def id_argument(name: str, complete: Callable[..., list[str]], required: bool = True) -> _Decorator:
+    shown = "ID" if required else "[ID]"
+    return click.argument(name, metavar=shown, type=int, required=required, shell_complete=complete)
+
+
+def at_terminal() -> bool:
+    """Whether a person can be shown something and asked."""
+    return sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def text_or_stdin(ctx: click.Context, _: click.Parameter, typed: str | None) -> str | None:
+    return read_stdin(limits.BODY_SIZE) if typed == "-" and not ctx.resilient_parsing else typed
 
 
 def channel_argument(*, required: bool) -> _Decorator:

@@ -5,7 +5,7 @@ and anyone may name a topic `$(...)`.
 import contextlib
 import re
 import signal
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import click
@@ -75,6 +75,21 @@ def topics(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
     channel = ctx.params.get("channel") or next(iter(ctx.args), None)
     found = _items("topic.list", channel=channel, limit=limits.PAGE)
     return _starting(dict.fromkeys(each["name"] for each in found), typed)
+
+
+def _ids(operation: str, **arguments: Any) -> Callable[..., list[str]]:
+    def complete(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
+        found = _items(operation, **arguments, limit=limits.PAGE)
+        return _starting((str(each["id"]) for each in found), typed)
+
+    return complete
+
+
+work = _ids("work.list", state="queued,running,waiting,blocked,failed")
+actions = _ids("action.list", state="proposed,approved,unknown")
+questions = _ids("decision.list", open=True)
+grants = _ids("grant.list")
+rows = _ids("attention.list")
 
 
 def operations(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:

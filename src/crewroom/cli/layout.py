@@ -41,13 +41,17 @@ def _block(text: Text, first: str, rest: str) -> None:
     console.print(Text("\n").join(shown), soft_wrap=True)
 
 
-def _words(text: str, style: str = "", bar: str = _BAR) -> None:
+def show_words(text: str, style: str = "", bar: str = _BAR) -> None:
     if text.strip():
         _block(_text((text.strip("\n"), style)), bar, bar)
 
 
-def _aside(text: str) -> None:
+def show_aside(text: str) -> None:
     _block(_text((text, "dim")), _INDENT, _INDENT * 2)
+
+
+def show_heading(what: str, detail: str) -> None:
+    _console().print(_text((what, "bold yellow"), (f"  {detail}", "")), soft_wrap=True)
 
 
 def _header(who: Text, item: Json, detail: str) -> None:
@@ -62,7 +66,7 @@ def _header(who: Text, item: Json, detail: str) -> None:
 
 def _files(files: list[Json]) -> None:
     for file in files:
-        _aside(f"file {file['id']}, {file['size']:,} bytes: {file['name']}")
+        show_aside(f"file {file['id']}, {file['size']:,} bytes: {file['name']}")
 
 
 def show_message(message: Json) -> None:
@@ -75,16 +79,16 @@ def show_message(message: Json) -> None:
     excerpts = {each["id"]: each for each in message["excerpts"]}
     for field, verb in (("reply_to", "replies to"), ("quote", "quotes"), ("repost_of", "reposts")):
         if cited := excerpts.get(message[field]):
-            _aside(f"{verb} {cited['id']} by @{cited['author']}")
+            show_aside(f"{verb} {cited['id']} by @{cited['author']}")
             if field != "reply_to":
-                _words(cited["text"] or cited["gist"], "dim", f"{_BAR}│ ")
+                show_words(cited["text"] or cited["gist"], "dim", f"{_BAR}│ ")
                 _files(cited["files"])
         elif message[field]:
-            _aside(f"{verb} a message that you cannot see")
-    _words(message["text"])
+            show_aside(f"{verb} a message that you cannot see")
+    show_words(message["text"])
     _files(message["files"])
     for reaction in message["reactions"]:
-        _aside(f"{reaction['emoji']} {' '.join(f'@{each}' for each in reaction['members'])}")
+        show_aside(f"{reaction['emoji']} {' '.join(f'@{each}' for each in reaction['members'])}")
 
 
 def show_messages(messages: list[Json]) -> None:
@@ -100,7 +104,7 @@ def show_notice(notice: Json) -> None:
     about = [f"{word} {notice[field]}" for field, word in _SUBJECTS.items() if notice.get(field)]
     who = _text((f"{notice['reason']}{count}", "yellow"), (sender, "bold"))
     _header(who, notice, ", ".join(about))
-    _words(notice["gist"])
+    show_words(notice["gist"])
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -23,6 +23,19 @@ def _list(
         show_table(headings.split(), map(row, items))
 
 
+def show_page(
+    page: Json, as_json: bool, headings: str, row: Callable[[Json], Sequence[object]], if_empty: str
+) -> None:
+    if as_json:
+        print_json(page)
+    elif not page["items"]:
+        remark(if_empty)
+    else:
+        _list(page["items"], False, headings, row)
+        if page["more"]:
+            remark(f"\nThere are earlier ones: add --cursor {page['cursor']}")
+
+
 def _channel(channel: Json) -> Sequence[object]:
     access = "direct" if channel["direct"] else channel["visibility"]
     access += ", admins may read" * channel["overseen"] + ", not joined" * (not channel["joined"])

@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import datetime
 from typing import Any
 
 import click
@@ -11,11 +12,29 @@ _STEERING = "\x7f-\x9f\u2028-\u202e\u2066-\u2069"
 _IN_TEXT = re.compile(f"[\x00-\x08\x0b-\x1f{_STEERING}\ud800-\udfff]")
 _IN_JSON = re.compile(f"[{_STEERING}\ud800-\udfff]")
 
+# Fillers and selectors, which count as printable and yet show nothing.
+_BLANK = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
+    "\U000e0100-\U000e01ef]"
+)
+
 WANTS_JSON = "crewroom.json"  # in click's `meta`: a refusal is then printed as JSON too
 
 
 def inert(text: str) -> str:
     return _IN_TEXT.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def spelled_out(text: str) -> str:
+    """For what a person says yes to: each character that cannot be seen is shown by its number."""
+    return "".join(
+        c if c == "\n" or (c.isprintable() and not _BLANK.match(c)) else ascii(c)[1:-1]
+        for c in text
+    )
+
+
+def local_time(moment: str) -> str:
+    return f"{datetime.fromisoformat(moment).astimezone():%Y-%m-%d %H:%M}"
 
 
 def say(text: str) -> None:

@@ -9,7 +9,13 @@ from pathlib import Path
 import click
 
 from crewroom.cli import completion
-from crewroom.cli.arguments import channel_argument, existing_channel, limit_option, topic_option
+from crewroom.cli.arguments import (
+    channel_argument,
+    cursor_option,
+    existing_channel,
+    limit_option,
+    topic_option,
+)
 from crewroom.cli.exits import Exit
 from crewroom.cli.following import report_outage
 from crewroom.cli.identity import as_caller
@@ -17,8 +23,6 @@ from crewroom.cli.printing import json_option, print_json, remark, say
 from crewroom.client.reading import every, has_news, wait_for_notices
 from crewroom.client.transport import Json, Transport
 from crewroom.kernel.errors import Conflict, Forbidden, Invalid
-
-_cursor_option = click.option("--cursor", metavar="CURSOR", help="Go on from an earlier page.")
 
 
 def _show(page: Json, as_json: bool, if_empty: str, if_more: str) -> None:
@@ -62,7 +66,10 @@ def _mark_read(realm: Transport, messages: list[Json]) -> None:
 @click.option("-u", "--unread", is_flag=True, help="Only what is unread, from the oldest on.")
 @click.option("--since", metavar="TIME", help="Such as 2027-01-31 or 2027-01-31T09:00Z.")
 @limit_option(20)
-@_cursor_option
+@cursor_option
+@click.option(
+    "-a", "--all", "everywhere", is_flag=True, help="Read what is unread in all channels."
+)
 @click.option("--peek", is_flag=True, help="Mark nothing as read.")
 @json_option
 def read(
@@ -72,27 +79,34 @@ def read(
     since: str | None,
     limit: int,
     cursor: str | None,
+    everywhere: bool,
     peek: bool,
     as_json: bool,
 ) -> None:
     """Show a channel's latest messages, and mark them as read.
 
-    Without a channel, it shows what is unread in all of yours.
+    Without a channel, it shows what is unread in all of yours, and marks that only with --all.
     """
     if channel is None and (topic or since or cursor):
         raise Invalid("--topic, --since and --cursor need a channel, as in: crewroom read general")
+    if channel and everywhere:
+        raise Invalid("Give either a channel or --all.")
     realm = as_caller()
     if channel is None:
         page = _all_unread(realm, limit)
-        more = "More is unread. Read again, or raise --limit."
+        more = "More is unread. Read on with --all, or raise --limit."
         _show(page, as_json, "Nothing is unread. For earlier messages: crewroom read CHANNEL", more)
     else:
         which = {"topic": topic, "unread": unread, "since": since, "limit": limit, "cursor": cursor}
         page = realm.call("message.list", {"channel": existing_channel(realm, channel), **which})
         more = f"There are {'later' if unread else 'earlier'} ones: add --cursor {page['cursor']}"
         _show(page, as_json, "Nothing is unread here." if unread else "No messages here.", more)
-    if page["items"] and not peek:
+    if not page["items"] or peek:
+        return
+    if channel or everywhere:
         _mark_read(realm, page["items"])
+    else:  # `read #general` arrives as this, since a shell takes the rest for a comment
+        remark("\nThese stay unread. To mark them: crewroom read --all, or name a channel (no #).")
 
 
 @click.command()
@@ -104,7 +118,7 @@ def read(
     "--from", "author", metavar="HANDLE", shell_complete=completion.members, help="Only by them."
 )
 @limit_option(20)
-@_cursor_option
+@cursor_option
 @json_option
 def search(
     words: tuple[str, ...],

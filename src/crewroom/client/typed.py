@@ -2,20 +2,25 @@
 
 import base64
 import os
+import time
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any, Self, TypeVar, get_args
 
 from pydantic_core import to_jsonable_python
 
+from crewroom.actions.models import Action
 from crewroom.chat.models import Channel, File, FileContent, Message, Notice, Posted, Topic
 from crewroom.client import reading
 from crewroom.client.logins import realm_url
 from crewroom.client.transport import Json, Transport
-from crewroom.kernel.errors import Unauthenticated
+from crewroom.decisions.models import Decision
+from crewroom.kernel import limits
+from crewroom.kernel.errors import Invalid, Unauthenticated
 from crewroom.members.models import Member
 from crewroom.operations.shapes import Output, Page
-from crewroom.views.models import Delivery, Event, EventType
+from crewroom.views.models import Attention, Delivery, Event, EventType
+from crewroom.work.models import Claim, Work
 
 M = TypeVar("M", bound=Output)
 Ref = int | str  # an id or a name
@@ -40,6 +45,22 @@ class EventStream(Iterator[Event]):
             raise
         self.cursor = str(event.id)
         return event
+
+
+def _holding(claim: Claim) -> Json:
+    if not (claim.work and claim.token):
+        raise Invalid(f"This claim is {claim.status}, and holds nothing. Check its status first.")
+    return {"work": claim.work.id, "token": claim.token}
+
+
+def _is_settled(found: Output) -> bool:
+    if isinstance(found, Claim):
+        ended = found.work is not None and found.work.state in ("done", "failed", "cancelled")
+        return ended or found.status != "idle"
+    if isinstance(found, Action):
+        yours = found.state == "approved" and found.by_proposer
+        return yours or found.state not in ("proposed", "approved", "running")
+    return not isinstance(found, Decision) or found.state != "open"
 
 
 class Client:
@@ -165,6 +186,97 @@ class Client:
     def events(self, cursor: str | None = None) -> EventStream:
         """What happens after a cursor; by default, after this call."""
         return EventStream(self._realm, cursor)
+
+    def create_work(
+        self,
+        title: str,
+        instruction: str = "",
+        *,
+        assignee: Ref | None = None,
+        channel: Ref | None = None,
+        priority: str = "normal",
+        after: Sequence[int] = (),
+        parent: int | None = None,
+        key: str | None = None,
+    ) -> Work:
+        task = {"title": title, "instruction": instruction, "priority": priority}
+        ties = {"assignee": assignee, "channel": channel, "after": list(after), "parent": parent}
+        return Work.model_validate(self.call("work.create", {**task, **ties}, key=key))
+
+    def work(self, work: int) -> Work:
+        return self._ask(Work, "work.get", work=work)
+
+    def tasks(self, *states: str, member: Ref | None = None) -> list[Work]:
+        """Newest first; with `member`, those assigned to or held by them."""
+        return self._all(Work, "work.list", state=states, member=member)
+
+    def claim(
+        self, work: int | None = None, *, wait: float = 0, lease: int | None = None, slot: str = ""
+    ) -> Claim:
+        """Nothing renews the lease for you: finish within it, or `renew` it."""
+        return self._await(Claim, "work.claim", wait, work=work, lease=lease, slot=slot)
+
+    def renew(self, claim: Claim, note: str = "") -> Work:
+        return self._ask(Work, "work.renew", **_holding(claim), note=note)
+
+    def complete(self, claim: Claim, result: str = "") -> Work:
+        return self._ask(Work, "work.complete", **_holding(claim), result=result)
+
+    def fail(self, claim: Claim, reason: str) -> Work:
+        return self._ask(Work, "work.fail", **_holding(claim), reason=reason)
+
+    def release(self, claim: Claim) -> Work:
+        return self._ask(Work, "work.release", **_holding(claim))
+
+    def ask(
+        self,
+        question: str,
+        options: Sequence[str] = (),
+        *,
+        kind: str | None = None,
+        of: Sequence[str] = (),
+        work: int | None = None,
+    ) -> Decision:
+        """Yes or no, one of the options, or with kind "text" a free answer."""
+        asked = {"question": question, "options": options, "kind": kind}
+        return self._ask(Decision, "decision.ask", **asked, of=of, work=work)
+
+    def decision(self, decision: int, *, wait: float = 0) -> Decision:
+        return self._await(Decision, "decision.get", wait, decision=decision)
+
+    def propose(
+        self,
+        connector: str,
+        label: str,
+        arguments: Json,
+        *,
+        tool: str | None = None,
+        evidence: Sequence[str] = (),
+        work: int | None = None,
+        key: str | None = None,
+    ) -> Action:
+        call = {"connector": connector, "tool": tool, "arguments": arguments}
+        case = {"label": label, "evidence": evidence, "work": work}
+        return Action.model_validate(self.call("action.propose", {**call, **case}, key=key))
+
+    def action(self, action: int, *, wait: float = 0) -> Action:
+        return self._await(Action, "action.get", wait, action=action)
+
+    def approve(self, seen: Action) -> Action:
+        """Refused if the action has changed since `seen` was fetched."""
+        return self._ask(Action, "action.approve", action=seen.id, digest=seen.digest)
+
+    def attention(self) -> list[Attention]:
+        return self._all(Attention, "attention.list")
+
+    def _await(self, model: type[M], operation: str, wait: float, **arguments: Any) -> M:
+        """A waiting call, repeated past the longest that the server holds one."""
+        deadline = time.monotonic() + wait
+        while True:
+            left = max(0, deadline - time.monotonic())
+            found = self._ask(model, operation, **arguments, wait=min(left, limits.WAIT))
+            if left <= limits.WAIT or _is_settled(found):
+                return found
 
     def _ask(self, model: type[M], operation: str, **arguments: Any) -> M:
         return model.model_validate(self.call(operation, arguments))
