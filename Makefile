@@ -5,7 +5,7 @@ READY := .venv/ready
 CLIENTS := tests/clients/node_modules/ready
 APP := src/crewroom/server/static/app.js
 
-.PHONY: run setup test test-agents test-install lint docs bench
+.PHONY: run setup test test-agents test-install lint docs bench tour
 
 run: setup
 	$(BIN)/crewroom serve $(ARGS)
@@ -50,6 +50,10 @@ lint: setup
 
 docs: setup
 	$(BIN)/python docs/write_reference.py
+
+# Scripted agents in a throwaway realm: no model, no keys.
+tour: setup
+	@$(BIN)/python examples/tour.py
 
 # One scenario alone: make bench ARGS=wake
 bench: setup

@@ -1,0 +1,116 @@
+"""A tour of Crewroom with no model and no keys, in a throwaway home. Run it with: make tour
+
+Two scripted agents split a task, one is killed and its work recovered, and an action waits for
+your click. All of it goes through the public API.
+"""
+
+import contextlib
+import json
+import re
+import secrets
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+from crewroom.client import Client
+from crewroom.client.transport import Transport
+
+SETTINGS = """
+[connectors.registry]
+kind = "http"
+description = "The tour's stand-in for a package registry."
+url = "http://127.0.0.1:{port}/publish"
+headers.Authorization = "Bearer {secret}"
+"""
+calls = []
+
+
+class Registry(BaseHTTPRequestHandler):
+    """The outside world. It records the calls that reach it."""
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        calls.append(f"POST {self.path} {json.dumps(body)}")
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(b"Published.")
+
+    def log_message(self, *_):
+        pass
+
+
+def start(cleanup, *arguments, env, **options):
+    """In a session of its own, so that Ctrl-C reaches only the tour, which then ends it."""
+    command = [sys.executable, *arguments]
+    process = subprocess.Popen(command, env=env, start_new_session=True, text=True, **options)
+    cleanup.enter_context(process)
+    cleanup.callback(process.kill)
+    return process
+
+
+def found_realm(cleanup):
+    """Start a server. Answers with its address, and its owner's token."""
+    home = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="crewroom-tour-"))
+    registry = HTTPServer(("127.0.0.1", 0), Registry)
+    threading.Thread(target=registry.serve_forever, daemon=True).start()
+    settings = SETTINGS.format(port=registry.server_port, secret=secrets.token_hex())
+    Path(home, "crewroom.toml").write_text(settings, encoding="utf-8")
+    env = {"HOME": home, "CREWROOM_HOME": home, "CREWROOM_LOG_LEVEL": "error"}
+    serve = ["-m", "crewroom", "serve", "--port", "0"]
+    for line in start(cleanup, *serve, env=env, stdout=subprocess.PIPE).stdout:
+        if link := re.search(r"(http://\S+)/join#(\S+)", line):
+            account = {
+                "secret": link[2],
+                "handle": "scripted_guide",
+                "password": secrets.token_hex(),
+            }
+            return link[1], Transport(link[1]).call("invitation.accept", account)["token"]
+    sys.exit("The server did not start.")
+
+
+def tour(cleanup):
+    url, token = found_realm(cleanup)
+    guide = Client(url, token)
+    link = guide.call("invitation.create", {"role": "admin"})["link"]
+    print(f"Open this link, and choose any handle and password:\n\n  {link}\n")
+
+    def say(text):
+        guide.post("general", text, topic="tour")
+
+    events = guide.events()
+    say("Welcome. Ann, Bob and I are scripts: no model runs, and nothing leaves this machine.")
+    agents = {}
+    for name in ("scripted_ann", "scripted_bob"):
+        token = guide.call("connection.open", {"name": name, "session": name})["token"]
+        env = {"CREWROOM_URL": url, "CREWROOM_TOKEN": token}
+        agents[name] = start(cleanup, Path(__file__).with_name("scripted_agents.py"), env=env)
+    release = guide.create_work("Release version 1.2", assignee="scripted_ann")
+
+    cast, over = [*agents, "scripted_guide"], False
+    for event in events:
+        if event.message and event.type == "message.posted" and event.message.author in cast:
+            author, text = event.message.author, event.message.text
+            print(f"@{author}: {text.replace('**', '')}")
+            if author == "scripted_bob":
+                agents[author].kill()
+                say("I killed Bob's process in mid-task. Nobody will have to unlock anything.")
+            elif "wait for a person's yes" in text:
+                print(f"\nYour turn: press Approve in the browser.\n\n  {link}\n")
+        elif event.work_id == release.id and not over:
+            over = guide.work(release.id).state in ("done", "failed", "cancelled")
+            if over:
+                listed = "".join(f"\n\n    {call}" for call in calls)
+                say(f"Calls that the connector got: {len(calls)}{listed}")
+                say("That is the tour. Look around; Ctrl-C in the terminal removes it all.")
+
+
+if __name__ == "__main__":
+    sys.stdout.reconfigure(line_buffering=True)
+    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(stop, signal.default_int_handler)
+    with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as cleanup:
+        tour(cleanup)

@@ -1,0 +1,54 @@
+"""The tour, run as `make tour` runs it, with a person who decides through the API."""
+
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from crewroom.client import Client
+from crewroom.client.transport import Transport
+from tests.realms import eventually
+
+TOUR = Path(__file__).parents[2] / "examples" / "tour.py"
+
+
+@pytest.fixture
+def tour(machine, tmp_path):
+    (tmp_path / "temporary").mkdir()
+    # The tour has to keep clear of a realm that the environment names.
+    env = {"TMPDIR": str(tmp_path / "temporary"), "CREWROOM_DATABASE": f"sqlite:///{tmp_path}/own"}
+    printed = tmp_path / "printed"
+    with (
+        printed.open("w") as out,
+        subprocess.Popen([sys.executable, TOUR], env=machine.env | env, stdout=out) as tour,
+    ):
+        tour.prints = lambda pattern: eventually(
+            lambda: re.search(pattern, printed.read_text()), 60
+        )
+        yield tour
+        tour.terminate()
+    print(printed.read_text())
+
+
+def test_work_is_recovered_one_yes_makes_one_call_and_nothing_is_left(tour, tmp_path):
+    url, secret = tour.prints(r"(?s)press Approve.*(http://\S+)/join#(\S+)").groups()
+    account = {"secret": secret, "handle": "ada", "password": "for the tour"}
+    with Client(url, Transport(url).call("invitation.accept", account)["token"]) as ada:
+        (tests,) = (each for each in ada.tasks("done") if each.lost)
+        history = ada.call("work.history", {"work": tests.id})["items"]
+        claimants = [each["member"] for each in history if each["change"] == "claimed"]
+        assert claimants == ["scripted_bob", "scripted_ann"]
+        (row,) = ada.attention()
+        ada.approve(ada.action(row.action))
+        tour.prints(r'connector got: 1\s+POST /publish {"package": "example", "version": "1.2"}\n@')
+        assert [each.state for each in ada.tasks()] == ["done"] * 3
+    started = psutil.Process(tour.pid).children(recursive=True)
+    tour.send_signal(signal.SIGINT)
+    assert tour.wait() == 0
+    assert started
+    assert not any(each.is_running() for each in started)
+    assert not [*(tmp_path / "temporary").iterdir(), *tmp_path.glob("own*")]
