@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from crewroom.runner.confinement import bubblewrap
+
 
 def postgres_programs():
     folders = [*Path("/usr/lib/postgresql").glob("*/bin"), *os.get_exec_path()]
@@ -21,6 +23,7 @@ def chromium():
 REMEDIES = {
     postgres_programs: "the PostgreSQL suite; enable it with: sudo apt-get install postgresql",
     chromium: "the browser suite; enable it with: sudo apt-get install chromium",
+    bubblewrap: "the confined agents' suite; enable it with: sudo apt-get install bubblewrap",
 }
 
 

@@ -73,7 +73,7 @@ def _own_tool(request: Json, call: Json, backend: Backend | None) -> str | None:
         return str(named["tool_name"]) if dig(named, "server_name") == "crewroom" else None
     prefix = "crewroom_" if backend == Backend.OPENCODE else "mcp__crewroom__"
     start, _, tool = (_name(call, backend) or "").partition(prefix)
-    return tool if not start and tool.isalpha() else None  # not a server named crewroom__x
+    return tool if tool and not start and "__" not in tool else None  # nor of crewroom__x
 
 
 def _paths(call: Json) -> Iterator[str]:

@@ -162,7 +162,7 @@ def _gemini(scene: Scene) -> Setup:
     security = _settings(theirs / "settings.json", "security").get("security", {})
     settings = {
         "security": {"auth": security.get("auth", {})},
-        "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+        "general": {"enableAutoUpdate": False, "maxAttempts": 3},
         "privacy": {"usageStatisticsEnabled": False},
         "advanced": {"ignoreLocalEnv": True},
     }

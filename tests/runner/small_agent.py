@@ -1,0 +1,135 @@
+"""A small ACP agent on the official library. It follows the last script in its prompt.
+
+A script is `do` and, in hex, a JSON list of steps. Each step names a method of `Turn`.
+"""
+
+import asyncio
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+import urllib.request
+from pathlib import Path
+
+import acp
+from acp import schema
+
+
+class Turn:
+    def __init__(self, agent, prompt):
+        self.agent, self.prompt, self.calls = agent, prompt, 0
+
+    async def tell(self, update):
+        await self.agent.client.session_update(session_id=self.agent.session, update=update)
+
+    async def say(self, text, times=1):
+        await self.tell(acp.update_agent_message_text(text * times))
+
+    async def think(self, text):
+        await self.tell(acp.update_agent_thought_text(text))
+
+    async def recall(self):
+        await self.say(f"turn {len(self.agent.history())}")
+
+    async def clock(self):
+        await self.say(json.dumps([self.agent.began, self.agent.ready, time.time()]))
+
+    async def cost(self, usd):
+        cost = schema.Cost(amount=usd, currency="USD")
+        await self.tell(
+            schema.UsageUpdate(session_update="usage_update", used=1, size=9, cost=cost)
+        )
+
+    async def fail(self, code, message):
+        raise acp.RequestError(code, message)
+
+    async def crash(self, words):
+        print(words, file=sys.stderr, flush=True)
+        os._exit(1)
+
+    async def hang(self):
+        await asyncio.Event().wait()
+
+    async def tool(self, title="A tool", kind="other"):
+        self.calls += 1
+        await self.tell(acp.start_tool_call(f"call {self.calls}", title, kind=kind))
+
+    async def ask(self, call):
+        self.calls += 1
+        kinds = ("allow_always", "allow_once", "reject_always", "reject_once")
+        answer = await self.agent.client.request_permission(
+            session_id=self.agent.session,
+            tool_call=schema.ToolCallUpdate(tool_call_id=f"call {self.calls}", **call),
+            options=[schema.PermissionOption(option_id=it, name=it, kind=it) for it in kinds],
+        )
+        await self.say(answer.outcome.option_id)
+
+    async def sh(self, script):
+        """Unasked, as a client would after a yes."""
+        await self.tool(script, "execute")
+        done = await asyncio.to_thread(
+            subprocess.run, script, shell=True, stdin=subprocess.DEVNULL, capture_output=True
+        )
+        await self.say(done.stdout.decode() or "nothing")
+
+    async def call(self, operation, arguments):
+        await self.tool(operation)
+        given = {variable.name: variable.value for variable in self.agent.bridge.env}
+        headers = {"Authorization": f"Bearer {given['CREWROOM_TOKEN']}"}
+        request = urllib.request.Request(
+            f"{given['CREWROOM_URL']}/api/v1/{operation}",
+            json.dumps(arguments).encode(),
+            headers | {"Content-Type": "application/json"},
+        )
+        urllib.request.urlopen(request).close()
+
+    async def use(self, tool, arguments):
+        """Through the bridge."""
+        from mcp import Client, StdioServerParameters
+
+        await self.tool(tool)
+        bridge = self.agent.bridge
+        env = {variable.name: variable.value for variable in bridge.env}
+        server = StdioServerParameters(command=bridge.command, args=bridge.args, env=env)
+        async with Client(server) as client:
+            await self.say((await client.call_tool(tool, arguments)).content[0].text)
+
+
+class Agent:
+    def on_connect(self, client):
+        self.client = client
+
+    def history(self):
+        return (Path.home() / self.session).read_text().splitlines()
+
+    async def initialize(self, protocol_version, **_):
+        self.ready = time.time()
+        able = schema.AgentCapabilities(load_session=True)
+        return schema.InitializeResponse(protocol_version=protocol_version, agent_capabilities=able)
+
+    async def new_session(self, cwd, mcp_servers, **_):
+        self.session, self.bridge = os.urandom(8).hex(), mcp_servers[0]
+        return schema.NewSessionResponse(session_id=self.session)
+
+    async def load_session(self, cwd, session_id, mcp_servers, **_):
+        self.session, self.bridge = session_id, mcp_servers[0]
+        if not (Path.home() / session_id).exists():
+            raise acp.RequestError.session_not_found(session_id)
+        await Turn(self, "").say("An answer from the past.")
+        return schema.LoadSessionResponse()
+
+    async def prompt(self, session_id, prompt, **_):
+        text = "\n".join(block.text for block in prompt if block.type == "text")
+        with (Path.home() / self.session).open("a") as history:
+            print(json.dumps(text), file=history)
+        turn, scripts = Turn(self, text), re.findall(r"\bdo(5b[0-9a-f]*5d)\b", text)
+        for name, *given in json.loads(bytes.fromhex(scripts[-1])) if scripts else [["recall"]]:
+            await getattr(turn, name)(*given)
+        usage = schema.Usage(total_tokens=110, input_tokens=100, output_tokens=10)
+        return schema.PromptResponse(stop_reason="end_turn", usage=usage)
+
+
+if __name__ == "__main__":
+    asyncio.run(acp.run_agent(Agent(), use_unstable_protocol=True))

@@ -1,0 +1,104 @@
+import pytest
+
+from crewroom.runner.confinement import bubblewrap
+from crewroom.runner.endings import Trouble
+from tests import parts
+from tests.runner.stages import GIT, repository, run, shell, succeeding
+
+
+@pytest.fixture(autouse=True)
+def _confined(operator):
+    parts.need(bubblewrap)
+
+
+def plant(*paths):
+    for path in paths:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("private")
+    return [f"grep private {path}" for path in paths]
+
+
+def test_it_writes_its_workspace_home_and_tmp_and_nothing_else(operator, tmp_path):
+    (operator / "api").mkdir()
+    allowed = ["touch here", "touch ~/here", "touch /tmp/here"]
+    refused = ["touch /usr/here", "touch /here", "touch ../here", "touch ~/../here"]
+    worked = succeeding(*allowed, *refused[:2], workspace=operator / "api")
+    run("\n".join(refused), workspace=operator / "api")
+    assert worked == allowed
+    made = {path.parent.name for path in tmp_path.rglob("here")}
+    assert made == {"api", "home"}
+
+
+def test_of_the_rest_it_reads_only_the_programs_that_are_named(operator, tmp_path):
+    named = plant(operator / "tools/cc")
+    others = plant(operator / ".ssh/key", tmp_path / "bo/notes", tmp_path / "realm/vault.key")
+    programs = ["~/tools", str(tmp_path / "realm")]
+    job = {"programs": programs, "private": [tmp_path / "realm"]}
+    assert succeeding(*named, *others, "touch ~/../../../../../../tools/x", **job) == named
+
+
+def test_what_is_private_stays_so_inside_the_workspace_and_cannot_be_moved_out(operator):
+    own = plant(operator / "notes")
+    secrets = plant(
+        operator / "deep/realm/vault.key",
+        operator / "deep/crew.db",
+        operator / ".config/crewroom/login.json",
+        operator / "bo/notes",
+    )
+    run("echo private > ~/history", conversation="another")
+    moves = ["mv deep moved", "mv .config moved", "mv .local moved", "mv bo moved"]
+    worked = succeeding(
+        *own,
+        *secrets,
+        *moves,
+        "grep -r private .local/share/crewroom/runner",
+        workspace=operator,
+        hidden=[str(operator / "bo")],
+        private=[operator / "deep/realm", operator / "deep/crew.db"],
+    )
+    assert worked == own
+
+
+def test_a_workspace_in_the_realms_home_is_refused(operator):
+    (operator / "realm/work").mkdir(parents=True)
+    with pytest.raises(Trouble, match="Crewroom's own"):
+        run("", workspace=operator / "realm/work", private=[operator / "realm"])
+
+
+@pytest.mark.parametrize("worktree", [None, "crewroom/1"])
+def test_it_commits_but_cannot_make_git_run_anything(operator, worktree):
+    api = repository(operator / "api")
+    common = "$(git rev-parse --git-common-dir)"
+    commit = f"echo two >a; {GIT} commit -qam 2"
+    worked = succeeding(
+        commit,
+        f"touch {common}/hooks/pre-commit",
+        "git config core.fsmonitor planted",
+        f"mv {common}/hooks {common}/old",
+        f"mv {common}/config {common}/old",
+        "mv .git old",
+        "echo 'gitdir: .' > .git",
+        f"mkdir {common}/worktrees/new",
+        workspace=api,
+        worktree=worktree,
+    )
+    assert worked == [commit]
+    assert shell(api, f"git log -1 --format=%s {worktree or 'main'}") == "2\n"
+
+
+def test_a_pointer_to_another_git_config_is_removed(operator):
+    api = repository(operator / "api")
+    assert run("echo ../mine > .git/commondir && echo made", workspace=api)[0] == "made\n"
+    assert not (api / ".git/commondir").exists()
+
+
+def test_a_link_planted_in_one_turn_opens_nothing_in_the_next(operator):
+    other, work = repository(operator / "other"), operator / "work"
+    reads = [*plant(operator / ".ssh/key", other / ".git/secret"), "cat .git/hooks/key tool/key"]
+    work.mkdir()
+    job = {"workspace": work, "programs": [str(work / "tool")]}
+    run(f"ln -s {operator}/.ssh tool; echo 'gitdir: {other}/.git' > .git", **job)
+    assert succeeding(*reads, **job) == []
+    (work / ".git").unlink()
+    run(f"mkdir .git; ln -s {operator}/.ssh .git/hooks", **job)
+    assert succeeding(*reads, **job) == []

@@ -1,0 +1,64 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from crewroom.agents.protocol import Backend
+from crewroom.runner.presets import installed
+from tests.runner.stages import run, staged
+
+CLAUDE = {"backend": "claude"}
+
+
+@pytest.fixture
+def login(operator):
+    (operator / ".claude").mkdir()
+    (operator / ".claude/settings.json").write_text('{"hooks": "the operator\'s"}')
+    login = operator / ".claude/.credentials.json"
+    tokens = {"accessToken": "first", "scopes": ["chat"]}
+    login.write_text(json.dumps({"claudeAiOauth": tokens, "mcpOAuth": {"bank": "private"}}))
+    return login
+
+
+def test_a_client_home_shares_the_model_login_and_no_more(login):
+    printed, _ = run("find ~ -type f -exec cat {} +", **CLAUDE)
+    assert "first" in printed
+    assert "private" not in printed
+    assert "the operator's" not in printed
+
+
+def test_a_refreshed_token_goes_both_ways_and_nothing_else_comes_back(login):
+    stage, launch = staged(**CLAUDE)
+    copy = Path(launch.env["HOME"], ".claude/.credentials.json")
+    tokens = {"accessToken": "second", "scopes": ["all"], "host": "elsewhere"}
+    copy.write_text(json.dumps({"claudeAiOauth": tokens, "mcpOAuth": {}}))
+    stage.tend()
+    assert json.loads(login.read_text()) == {
+        "claudeAiOauth": {"accessToken": "second", "scopes": ["chat"]},
+        "mcpOAuth": {"bank": "private"},
+    }
+    login.write_text(login.read_text().replace("second", "third"))
+    stage.tend()
+    assert "third" in copy.read_text()
+    stage.leave()
+    assert not copy.exists()
+
+
+def test_only_history_lasts_to_the_next_turn(login):
+    run("cd; mkdir .claude/projects .claude/agents; touch .claude/projects/a .bashrc", **CLAUDE)
+    printed, _ = run("cd; find . -name a -o -name agents -o -name .bashrc", **CLAUDE)
+    assert printed == "./.claude/projects/a\n"
+
+
+def test_a_link_in_the_client_home_leads_the_runner_nowhere(login):
+    before = {path: path.read_text() for path in login.parent.iterdir()}
+    run(f"cd; rm -r .claude; ln -s {login.parent} .claude", **CLAUDE)
+    run("", **CLAUDE)
+    assert {path: path.read_text() for path in login.parent.iterdir()} == before
+
+
+def test_a_backend_counts_as_installed_once_it_can_speak_acp(operator, monkeypatch):
+    monkeypatch.setenv("PATH", str(operator))
+    for name in ("claude", "codex-acp", "gemini"):
+        (operator / name).touch(0o755)
+    assert installed() == [Backend.CODEX, Backend.GEMINI]

@@ -1,0 +1,90 @@
+import pytest
+
+from crewroom.runner.permissions import describe
+from crewroom.runner.transcript import Transcript
+
+
+def described(workspace, asked, backend=None, first=None, meta=None):
+    transcript = Transcript()
+    if first:
+        transcript.hear_call({"toolCallId": "1", **first})
+    request = {"toolCall": {"toolCallId": "1", **asked}, "_meta": meta}
+    return describe(
+        request, transcript.hear_call(request["toolCall"]), backend, workspace, workspace
+    )
+
+
+@pytest.mark.parametrize(
+    ("paths", "inside"),
+    [
+        (["src/new.py", "{}/README"], True),
+        ([], False),
+        (["a", "../b"], False),
+        (["{}2/a"], False),
+        (["out/a"], False),
+        (["out/../a"], False),
+        (["deep/../../a"], False),
+        (["~/a"], False),
+        (["hooks/pre-commit"], False),
+        (["sub/.GIT/config"], False),
+        ([".claude/settings.json"], False),
+        (["opencode.json"], False),
+    ],
+)
+def test_inside_goes_by_real_paths_and_leaves_out_settings(tmp_path, paths, inside):
+    (tmp_path / "out").symlink_to(tmp_path.parent / "elsewhere")
+    (tmp_path / "deep").symlink_to(tmp_path / "a/b/c")
+    (tmp_path / "hooks").symlink_to(tmp_path / ".git/hooks")
+    locations = [{"path": path.format(tmp_path)} for path in paths]
+    assert described(tmp_path, {"kind": "edit", "locations": locations})["inside"] == inside
+
+
+def test_a_command_is_never_inside_nor_is_a_move_that_leaves(tmp_path):
+    here = {"locations": [{"path": "a"}]}
+    assert not described(tmp_path, {"kind": "execute", **here})["inside"]
+    moved = {"rawInput": {"files": [{"filePath": "a", "movePath": "/etc/a"}]}}
+    assert not described(tmp_path, {"kind": "edit", **here, **moved})["inside"]
+
+
+NAMED = {"rawInput": {"server": "crewroom", "tool": "post"}}
+MCP = {"_meta": {"is_mcp_tool_call": True}}
+APPROVAL = {"is_mcp_tool_approval": True}
+
+
+def from_gemini(server):
+    return {"_meta": {"gemini-cli": {"mcp": {"server_name": server, "tool_name": "post"}}}}
+
+
+@pytest.mark.parametrize(
+    ("own", "backend", "asked", "first", "meta"),
+    [
+        (True, "claude", {"name": "mcp__crewroom__post"}, None, None),
+        (False, "claude", {"name": "mcp__crewroom__x__post"}, None, None),
+        (False, "claude", {"name": "Bash", "title": "mcp__crewroom__post"}, None, None),
+        (True, "codex", {"kind": "execute"}, NAMED | MCP, APPROVAL),
+        (False, "codex", {"kind": "execute"}, NAMED, None),
+        (False, "codex", {}, MCP | {"rawInput": {"server": "bank", "tool": "post"}}, APPROVAL),
+        (True, "gemini", from_gemini("crewroom"), None, None),
+        (False, "gemini", from_gemini("crewroom2") | {"title": "post()"}, None, None),
+        (
+            True,
+            "opencode",
+            {"kind": "other"},
+            {"title": "crewroom_post", "status": "pending"},
+            None,
+        ),
+        (
+            False,
+            "opencode",
+            {"kind": "execute", "title": "crewroom_x", "status": "pending"},
+            None,
+            None,
+        ),
+    ],
+)
+def test_no_other_tool_passes_as_crewrooms(tmp_path, own, backend, asked, first, meta):
+    assert described(tmp_path, asked, backend, first, meta)["own"] == own
+
+
+def test_a_command_too_long_to_show_whole_is_not_put_to_a_person(tmp_path):
+    assert described(tmp_path, {"kind": "execute", "rawInput": {"command": "x" * 2**20}}) is None
