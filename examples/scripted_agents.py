@@ -41,7 +41,7 @@ def ann():
     say(f"The action is {action.state}.")
     if action.state == "done":
         crew.complete(claim, action.result)
-    else:
+    elif crew.work(claim.work.id).claimant:  # or else the person has cancelled it
         crew.fail(claim, f"Publishing is {action.state}.")
 
 
