@@ -16,7 +16,7 @@ def runner(slots: int | None) -> None:
     if not (token := os.environ.get("CREWROOM_TOKEN", "").strip()):
         raise Unauthenticated(
             "A runner needs its own token in CREWROOM_TOKEN, and the realm's address in "
-            "CREWROOM_URL. An admin issues the token; see docs/runners.md."
+            "CREWROOM_URL. Issue one with: crewroom admin runner-token"
         )
     import uvloop
 

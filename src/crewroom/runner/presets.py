@@ -33,6 +33,7 @@ class Setup:
     arguments: list[str] = field(default_factory=list)
     env: dict[str, str] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)  # in the client home
+    links: dict[str, Path] = field(default_factory=dict)  # likewise
     logins: list[Login] = field(default_factory=list)
     programs: list[Path] = field(default_factory=list)
     meta: Json = field(default_factory=dict)  # for the session
@@ -70,6 +71,16 @@ def _settings(path: Path, *keys: str) -> Json:
         return {}
     except (OSError, ValueError, TypeError) as error:
         raise Trouble(f"{path} cannot be read ({error}). Mend it, and try again.") from None
+
+
+def _lobby(scene: Scene, *obeyed: str) -> Path | None:
+    """Where to start a client that would run what these, in the workspace, tell it to."""
+    there = any(os.path.lexists(scene.workspace / name) for name in obeyed)
+    return scene.home / "lobby" if there else None
+
+
+def _directions(scene: Scene) -> str:
+    return f"Your workspace is {scene.workspace}. Keep files and run commands there.\n"
 
 
 def _claude(scene: Scene) -> Setup:
@@ -121,6 +132,7 @@ def _codex(scene: Scene) -> Setup:
             ".codex/config.toml": tomlkit.dumps(config),
             "codex": f'#!/bin/sh\nexec {shlex.join(relay)} "$@"\n',
         },
+        links={".codex/AGENTS.md": scene.workspace / "AGENTS.md"},  # unread, being distrusted
         logins=[Login(theirs / "auth.json", ".codex/auth.json")],
         programs=[Path(codex)],
         meta={"mcpStartupAwaitTimeoutMs": 60_000},
@@ -145,6 +157,12 @@ def _opencode(scene: Scene) -> Setup:
         "lsp": False,
         "snapshot": False,
     }
+    files = {}
+    # It loads a project's plugins even when told to ignore the project's settings.
+    if lobby := _lobby(scene, ".opencode", "opencode.json", "opencode.jsonc"):
+        files["lobby/AGENTS.md"] = _directions(scene)
+        config["instructions"].append(str(lobby / "AGENTS.md"))
+        config["permission"]["external_directory"] = {"*": "ask", f"{scene.workspace}/*": "allow"}
     login = _operators("XDG_DATA_HOME", ".local", "share") / "opencode" / "auth.json"
     off = ("PROJECT_CONFIG", "AUTOUPDATE", "CLAUDE_CODE")
     return Setup(
@@ -152,7 +170,8 @@ def _opencode(scene: Scene) -> Setup:
         env={f"OPENCODE_DISABLE_{name}": "1" for name in off}
         # It serves its own API on loopback, where anyone could otherwise answer its questions.
         | {"OPENCODE_PURE": "1", "OPENCODE_SERVER_PASSWORD": os.urandom(16).hex()},
-        files={".config/opencode/opencode.json": json.dumps(config)},
+        files=files | {".config/opencode/opencode.json": json.dumps(config)},
+        folder=lobby,
         logins=[Login(login, ".local/share/opencode/auth.json")],
     )
 
@@ -180,16 +199,10 @@ def _gemini(scene: Scene) -> Setup:
         logins=[Login(theirs / "oauth_creds.json", ".gemini/oauth_creds.json")],
     )
     # It starts tools only in a folder that it trusts, and there it obeys the folder's settings.
-    # So a workspace that has some is given to it as a second folder.
-    obeyed = ("settings.json", "policies", "agents", ".env")
-    folders = (scene.workspace, *scene.workspace.parents)
-    if any(os.path.lexists(scene.workspace / ".gemini" / name) for name in obeyed) or any(
-        os.path.lexists(folder / ".gemini" / ".env") for folder in folders
-    ):
-        setup.folder = scene.home / "lobby"
+    obeyed = (f".gemini/{name}" for name in ("settings.json", "policies", "agents", ".env"))
+    if lobby := _lobby(scene, *obeyed):
+        setup.folder, setup.files["lobby/GEMINI.md"] = lobby, _directions(scene)
         settings["context"] = {"includeDirectories": [str(scene.workspace)]}
-        setup.files["lobby/.gemini/.env"] = ""
-        setup.files["lobby/GEMINI.md"] = f"Your files are in {scene.workspace}. Work there.\n"
     setup.files[".gemini/settings.json"] = json.dumps(settings)
     return setup
 

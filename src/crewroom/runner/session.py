@@ -13,7 +13,6 @@ from acp.connection import Connection
 
 from crewroom import __version__
 from crewroom.agents.protocol import Backend, Block, Job
-from crewroom.kernel.home import write_private
 from crewroom.runner import permissions
 from crewroom.runner.endings import Trouble, explain
 from crewroom.runner.line import Line
@@ -91,16 +90,20 @@ class Session:
         where: Json = {"cwd": str(self._folder), "mcpServers": [self._stage.bridge()]}
         where |= {"_meta": setup.meta} if setup.meta else {}
         resumes = dig(able, "sessionCapabilities", "resume") is not None
-        if self._job.session and (resumes or dig(able, "loadSession")):
+        # One that began on another machine is not here; one from another folder would stay there.
+        noted = self._noted()
+        here = (noted.get("session"), noted.get("folder")) == (self._job.session, where["cwd"])
+        if self._job.session and here and (resumes or dig(able, "loadSession")):
             method, self._id = "session/resume" if resumes else "session/load", self._job.session
             with contextlib.suppress(RequestError):
                 opened = await self._ask(method, **where) or {}
-                self._spent_before = self._spending().get(self._id, 0)
+                self._spent_before = noted["usd"]
                 if not resumes:  # Gemini CLI replays the history after it has answered
                     await self._lull()
         if fresh := opened is None:
             opened = await self._agent.send_request("session/new", where)
             self._id = opened["sessionId"]
+            self._note(usd=0)
         if setup.mode:
             await self._ask("session/set_mode", modeId=setup.mode)
         if self._job.model:
@@ -166,17 +169,21 @@ class Session:
             if dig(update, "cost", "currency") == "USD":
                 self._note_cost(float(update["cost"]["amount"]))
 
-    def _spending(self) -> dict[str, float]:
+    def _noted(self) -> Json:
         with contextlib.suppress(OSError, ValueError):
-            return dict(json.loads((self._stage.folder / "spent.json").read_bytes()))
+            return dict(json.loads((self._stage.folder / "session.json").read_bytes()))
         return {}
+
+    def _note(self, usd: float) -> None:
+        noted = {"session": self._id, "folder": str(self._folder), "usd": usd}
+        (self._stage.folder / "session.json").write_text(json.dumps(noted), "utf-8")
 
     def _note_cost(self, whole: float) -> None:
         """A client counts from the session's start."""
         if whole < self._spent_before:
             self._spent_before = 0
         self._transcript.usd = round(whole - self._spent_before, 9)
-        write_private(self._stage.folder / "spent.json", json.dumps({self._id: whole}))
+        self._note(usd=whole)
 
     async def _is_allowed(self, request: Json) -> bool:
         if not self._prompted:

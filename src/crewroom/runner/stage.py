@@ -142,6 +142,8 @@ class Stage:
             write_private(self._home / name, text)
             if text.startswith("#!"):
                 (self._home / name).chmod(0o700)
+        for name, target in self.setup.links.items():
+            (self._home / name).symlink_to(target)
         logins = [LentLogin(login, self._home) for login in self.setup.logins]
         for login in logins:
             login.settle()

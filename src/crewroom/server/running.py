@@ -18,6 +18,7 @@ from crewroom.operations.dispatch import Dispatcher
 from crewroom.realm.opening import make_home, open_realm
 from crewroom.realm.settings import Settings
 from crewroom.server.app import build_app
+from crewroom.server.hosting import running_agents
 from crewroom.server.jobs import GRACE, running_jobs
 from crewroom.store.opening import sqlite_file
 
@@ -53,7 +54,8 @@ async def serving(settings: Settings, clock: Clock = system_clock) -> AsyncItera
             log.info("started", url=realm.installation.url, database=realm.store.engine.name)
             async with running_jobs(realm, settings.alerts):
                 try:
-                    yield realm
+                    async with running_agents(realm, settings):
+                        yield realm
                 finally:
                     server.should_exit = True
                     realm.drain()
