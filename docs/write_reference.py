@@ -73,6 +73,10 @@ LIMITS = {
     "An image in a packet": "{IMAGE_SIZE:bytes}",
     "An agent's memory in one place": "{MEMORIES} entries of {MEMORY_LENGTH} characters",
     "Open candidates from one topic": "{CANDIDATES}",
+    "A feed": "{SOURCES} sources, {OPEN_CARDS} open cards, {POLICY_LENGTH} characters of policy",
+    "A source run's snapshots": "{SNAPSHOTS}",
+    "A card": "{CARD_BLOCKS} blocks and {CARD_BUTTONS} buttons",
+    "What is on your mind": "{SIGNALS} signals, fresh for {SIGNAL_LIFE:time}",
     "A standing grant": "{LONGEST_GRANT:time}",
 }
 _UNITS = {"MIB", "MINUTE", "HOUR", "DAY"}

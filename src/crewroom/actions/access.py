@@ -20,7 +20,7 @@ from crewroom.members.tables import members
 from crewroom.operations.context import Context
 from crewroom.operations.shapes import Id, Input
 from crewroom.store.schema import Moment
-from crewroom.store.statement import Row, Statement, param
+from crewroom.store.statement import Row, Statement, among, param
 from crewroom.work.access import LIVE_ATTEMPT
 from crewroom.work.states import BLOCKED, CANCELLED, DONE, FAILED
 from crewroom.work.tables import attempts, work
@@ -43,7 +43,11 @@ STATE: ColumnElement[str] = case(
 )
 # Those who answer for what came of it.
 CONCERNS_READER = or_(
-    _a.proposer_id.in_(READERS_OWN), MAY_ANSWER, grants.c.granter_id == READER, READER_IS_ADMIN
+    _a.proposer_id.in_(READERS_OWN),
+    _a.reviewer_id == READER,
+    MAY_ANSWER,
+    grants.c.granter_id == READER,
+    READER_IS_ADMIN,
 )
 _ALL = (
     select(
@@ -76,7 +80,7 @@ _ALL = (
 )
 ACTIONS = _ALL.where(or_(CONCERNS_READER, channels.c.id.is_not(None)))
 
-_ANY = Statement(_ALL.where(_a.id == param("id")))
+_ANY = Statement(_ALL.where(among(_a.id, "ids")))
 _ONE = Statement(ACTIONS.where(_a.id == param("id")))
 
 
@@ -91,7 +95,11 @@ def onlooker(ctx: Context) -> dict[str, Any]:
 
 def load_action(ctx: Context, action_id: int) -> Row:
     """For the consequences of a change, whoever made it."""
-    return ctx.db.all(_ANY, id=action_id, **onlooker(ctx))[0]
+    return load_actions(ctx, [action_id])[action_id]
+
+
+def load_actions(ctx: Context, ids: list[int]) -> dict[int, Row]:
+    return {action.id: action for action in ctx.db.all(_ANY, ids=ids, **onlooker(ctx))}
 
 
 def action_of(ctx: Context, item: Row) -> Row | None:

@@ -36,6 +36,7 @@ def announce(ctx: Context, action_id: int, what: str | None = None, *, news: boo
     approvers = audiences_of(ctx, [action.decision_id or 0])[action.decision_id]
     concerned = [
         action.proposer_id,
+        action.reviewer_id,
         *people_of(ctx, access_member(ctx, action.proposer_id)),
         *people_named(ctx, [ADMINS, *approvers]),
     ]
@@ -44,7 +45,7 @@ def announce(ctx: Context, action_id: int, what: str | None = None, *, news: boo
     if what:
         call = {name: getattr(action, name) for name in ("connector", "tool", "label", "digest")}
         ctx.audit(f"action.{what}", action=action.id, proposer=action.proposer, **call)
-    if news:
+    if news and (action.reviewer_id is None or action.assignee_id):  # else the card shows it
         gist = f"{(what or action.state).capitalize()}: {action.label}"
         tell(ctx, [action.proposer_id], Reason.ACTION, ("action", action.id, gist), action.topic_id)
     return action

@@ -78,8 +78,8 @@ def standing(ctx: Context, action: Row) -> tuple[Connector, Row]:
 def seek_permission(ctx: Context, action: Row, lasts: float) -> None:
     connector, proposer = standing(ctx, action)
     sources: list[Row] = []
-    # What another member wrote never rides on the proposer's grants.
-    covered = ctx.actor.id == proposer.id
+    # What another member wrote never rides on the proposer's grants, nor does a card's button.
+    covered = ctx.actor.id == proposer.id and action.reviewer_id is None
     only_of = ctx.actor.person_id if ctx.actor.run else None
     for use in uses_of(action):
         if covered and effect_on(ctx, connector, proposer, use) is not Effect.ALLOW:
@@ -90,13 +90,17 @@ def seek_permission(ctx: Context, action: Row, lasts: float) -> None:
         source = sources[0] if sources else None
         approve(ctx, action, source and source.granter_id, source and source.id)
         return
+    approvers = approvers_of(connector, proposer)
+    if action.reviewer_id and may_approve(ctx, connector, proposer, action.reviewer_id):
+        approvers = [access_member(ctx, action.reviewer_id).handle]
     decision_id = open_decision(
         ctx,
         kind=DecisionKind.CONFIRM,
         question=action.label,
         digest=action.digest,
         asker_id=proposer.id,
-        of=approvers_of(connector, proposer),
+        of=approvers,
+        terms={"reviewer": action.reviewer_id},
         topic_id=action.topic_id,
         lasts=lasts,
         purpose=Purpose.ACTION,

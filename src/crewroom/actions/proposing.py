@@ -123,11 +123,15 @@ def _content(
 @operation("action.propose", Scope.WRITE, replay=replay_action)
 def propose(ctx: Context, request: Propose) -> Action:
     """Ask for something to be done outside the realm. It waits for a person's yes."""
+    return add_action(ctx, request)
+
+
+def add_action(ctx: Context, request: Propose, reviewer_id: int | None = None) -> Action:
     require_unpaused(ctx)
     me = access_active_member(ctx, ctx.actor.id)
     content = _content(ctx, me, request.connector, request, request.cleanup)
     content |= {"label": request.label, "evidence": request.evidence}
-    topic = take_place(ctx, request)
+    topic = None if reviewer_id else take_place(ctx, request)
     if topic and topic.work_id and (task := load_item(ctx, topic.work_id)).state in ENDED:
         raise Conflict(f"Work {task.id} is {task.state}. Nothing more is done for it.")
     action_id = ctx.db.insert(
@@ -135,6 +139,7 @@ def propose(ctx: Context, request: Propose) -> Action:
         **content,
         digest=digest_of(content),
         proposer_id=me.id,
+        reviewer_id=reviewer_id,
         topic_id=topic and topic.id,
         created_at=ctx.now,
     )
@@ -157,8 +162,12 @@ def stop_unstarted(ctx: Context, action: Row, why: str) -> None:
 def edit(ctx: Context, request: EditAction) -> Action:
     """Change an action that has not started. Any yes to its earlier form is void."""
     action = lock_action(ctx, request.action)
-    if ctx.actor.id != action.proposer_id and not action.may_approve:
+    if ctx.actor.id not in (action.proposer_id, action.reviewer_id) and not action.may_approve:
         raise Forbidden("Only its proposer, or a person who may approve it, may edit an action.")
+    if action.reviewer_id and not ctx.actor.is_person:
+        raise Forbidden(
+            "This is a card's button, which stays as its reviewer sees it. Rewrite the card."
+        )
     if ctx.actor.run and not (
         action.topic_id and load_topic(ctx, action.topic_id).channel_id == ctx.actor.home_id
     ):

@@ -76,14 +76,15 @@ def list_connectors(ctx: Context, _: Nothing) -> ConnectorList:
     return ConnectorList(items=views, names=names_of(ctx.actor))
 
 
-async def _fetch(realm: Installation, request: Read, _: Reading) -> Reading:
-    connector = realm.part(Connectors)[request.connector]
-    tool = connector.tool_named(request.tool)
-    outcome = await call_once(connector, tool, request.arguments, secrets.token_hex(16))
-    return Reading(ok=outcome.verdict is Verdict.DONE, result=outcome.text)
+async def fetch(realm: Installation, request: Call, allowed: Reading) -> Reading:
+    connector = realm.part(Connectors)[allowed.connector]
+    outcome = await call_once(connector, allowed.tool, request.arguments, secrets.token_hex(16))
+    return allowed.model_copy(
+        update={"ok": outcome.verdict is Verdict.DONE, "result": outcome.text}
+    )
 
 
-@operation("connector.read", Scope.WRITE, then=_fetch)
+@operation("connector.read", Scope.WRITE, then=fetch)
 def read(ctx: Context, request: Read) -> Reading:
     """Call a tool that the operator has marked as a read for you. It is logged."""
     require_unpaused(ctx)
@@ -97,4 +98,4 @@ def read(ctx: Context, request: Read) -> Reading:
     ctx.audit(
         "connector.read", connector=use.connector, tool=use.tool, digest=digest_of(use.arguments)
     )
-    return Reading(ok=False, result="")
+    return Reading(connector=use.connector, tool=use.tool)

@@ -10,6 +10,7 @@ actions = Table(
     serial(),
     refers("proposer_id", "members"),
     refers("editor_id", "members", nullable=True),
+    refers("reviewer_id", "members", nullable=True),  # it waits on a card for this person
     refers("topic_id", "topics", nullable=True, index=True),
     refers("decision_id", "decisions", nullable=True, index=True),
     refers("grant_id", "grants", nullable=True),

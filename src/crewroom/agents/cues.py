@@ -66,9 +66,9 @@ _FORGET_RUN = Statement(
 )
 
 
-def conversation_for(ctx: Context, runtime: Row, topic: Row) -> Row:
+def conversation_for(ctx: Context, runtime: Row, topic: Row, *, apart: bool = False) -> Row:
     """Locked. A private conversation spans its topics, apart from those of tasks."""
-    spans = topic.channel_id == runtime.channel_id and not topic.work_id
+    spans = topic.channel_id == runtime.channel_id and not (apart or topic.work_id)
     place = {"runtime": runtime.id, "channel": topic.channel_id, "topic": 0 if spans else topic.id}
     if (found := ctx.db.first(_CONVERSATION, **place)) is None:
         ctx.db.insert(conversations, seen_id=0, **{f"{name}_id": it for name, it in place.items()})

@@ -1,7 +1,6 @@
 """Packets: the record of exactly what a prompt was built from."""
 
 import hashlib
-import re
 
 from sqlalchemy import select
 
@@ -27,6 +26,7 @@ from crewroom.decisions.policy import Effect
 from crewroom.decisions.tables import decisions
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Forbidden, NotFound
+from crewroom.kernel.redaction import redact
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
@@ -38,8 +38,6 @@ _KEPT = {
     Retention.CONVERSATION: 30 * limits.DAY,
     Retention.EPHEMERAL: limits.DAY,
 }
-# What follows a word such as password, and any long string with a digit in it.
-_SECRETS = re.compile(r"(?i)(?:password|secret|token|key)\W{1,3}\S+|(?=[\w+/-]*\d)[\w+/-]{20,}")
 
 _p, _t, _d = packets.c, parts.c, decisions.c
 _ONE = Statement(select(packets).where(_p.id == param("id")))
@@ -95,7 +93,7 @@ def _row(ctx: Context, packet_id: int, piece: Piece) -> dict[str, object]:
         "retention": piece.retention.value,
         "state": (PartState.PENDING if piece.sensitive else PartState.INCLUDED).value,
         "hash": load_file(ctx, piece.image_id).digest if piece.image_id else digest,
-        "preview": gist_of(_SECRETS.sub("[redacted]", piece.text[:400])),
+        "preview": gist_of(redact(piece.text[:400])),
         "sensitive": piece.sensitive,
         "file_id": piece.image_id,
         "kept_until": ctx.after(_KEPT[piece.retention]),

@@ -20,7 +20,7 @@ from crewroom.chat.gate import admit
 from crewroom.chat.posting import publish
 from crewroom.chat.tables import messages
 from crewroom.kernel import limits
-from crewroom.kernel.errors import Forbidden, Invalid, NotFound
+from crewroom.kernel.errors import Conflict, Forbidden, Invalid, NotFound
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
@@ -30,7 +30,7 @@ from crewroom.store.statement import Row, Statement, param
 from crewroom.work import artifacts
 from crewroom.work.access import load_item
 from crewroom.work.leases import access_held, extend, let_go, mark_acted
-from crewroom.work.lifecycle import cancel_below, move, open_children, requeue
+from crewroom.work.lifecycle import Completing, cancel_below, move, open_children, requeue
 from crewroom.work.models import WorkKind
 from crewroom.work.states import DONE, FAILED
 
@@ -160,16 +160,17 @@ def finish(ctx: Context, request: Finish, answer: Draft | None) -> Done:
         _fail(ctx, item, request.ending, f"{_TROUBLES[request.ending]} {request.detail}")
         return Done()
     try:
-        if answer and not run.spoke:
+        ctx.signal(Completing(item))
+        if answer and not run.spoke and run.kind != WorkKind.FEED:
             _answer(ctx, run, answer, request.text or "")
-    except Forbidden as refusal:
-        _fail(ctx, item, Ending.FAILED, f"Its answer was refused. {refusal.message}")
+    except (Conflict, Forbidden) as refusal:
+        _fail(ctx, item, Ending.FAILED, f"Its turn ended, but was not accepted. {refusal.message}")
         return Done()
     finish_cues(ctx, run)
     ctx.db.update(runs, run.id, draft="")
     if open_children(ctx, item) or open_cues(ctx, run):
         requeue(ctx, item, "released")
     else:
-        result = answer.text if answer and run.kind == WorkKind.TASK else ""
+        result = answer.text if answer and run.kind != WorkKind.TURN else ""
         move(ctx, item, DONE, "completed", result=result)
     return Done()

@@ -24,7 +24,8 @@ _RUN_OPERATIONS = """
     work.get work.list work.history work.cancel artifact.add artifact.get artifact.list
     artifact.deliver reservation.list decision.ask decision.get connector.list connector.read
     action.propose action.edit action.get run.get run.list run.delegate run.share run.propose_task
-    memory.add memory.list
+    memory.add memory.list feed.brief feed.read feed.record feed.sweep feed.rejudge
+    feed.propose_policy feed.propose_schedule card.write card.get snapshot.get
 """
 
 

@@ -115,22 +115,25 @@ def _route_news(ctx: Context, sending: Sending, topic: Row, agent: Row, reason: 
 
 
 def give_task(ctx: Context, task: Row, agent: Row) -> None:
-    """The task itself becomes the run, so that the agent's runner claims it."""
-    runtime = runtime_in(ctx, agent.id, task.channel_id)
-    run = find_run(ctx, task.id)
-    if task.state in ENDED or (run and runtime and run.runtime_id == runtime.id):
+    if task.state in ENDED:
         return
-    if runtime is None:
+    if (runtime := runtime_in(ctx, agent.id, task.channel_id)) is None:
         raise Conflict(
             f"@{agent.handle} is not attached to #{task.channel}. Its owner can attach it."
         )
     if trouble := trouble_with(ctx, runtime):
         raise Conflict(trouble)
-    conversation = conversation_for(ctx, runtime, load_topic(ctx, task.topic_id))
-    ctx.db.update(work, task.id, person_id=runtime.person_id)
-    if run:  # it was another agent's
+    give_item(ctx, task, runtime, load_topic(ctx, task.topic_id))
+
+
+def give_item(ctx: Context, item: Row, runtime: Row, topic: Row) -> None:
+    """The item itself becomes the run, so that the agent's runner claims it."""
+    run = find_run(ctx, item.id)
+    conversation = conversation_for(ctx, runtime, topic, apart=True)
+    ctx.db.update(work, item.id, person_id=runtime.person_id)
+    if run is None:
+        add_run(ctx, item.id, conversation.id, topic.id, Why.ASSIGNED.value)
+    elif run.conversation_id != conversation.id:  # it was another agent's
         forget_cues(ctx, run)
-        ctx.db.update(runs, task.id, conversation_id=conversation.id)
-        ctx.ring(Line.RUNS)
-    else:
-        add_run(ctx, task.id, conversation.id, task.topic_id, Why.ASSIGNED.value)
+        ctx.db.update(runs, item.id, conversation_id=conversation.id, topic_id=topic.id)
+    ctx.ring(Line.RUNS)

@@ -165,6 +165,14 @@ def pieces_for(ctx: Context, run: Row, cues: list[Row], fresh: bool) -> Iterator
             about = {"work": task.id, "title": task.title, "from": task.creator}
             lead = "Do this task. Your answer becomes its result.\n"
             yield Piece(f"work {task.id}", lead + _fenced("task", task.instruction, **about))
+    if run.kind == WorkKind.FEED:
+        item = access_item(ctx, run.id)
+        yield Piece(
+            f"work {item.id}",
+            f"You hold work {item.id}: {_json(item.title)}. {item.guidance} You need no token, and "
+            "ending your turn stands for work.complete. Your answer is not posted.\n"
+            + _fenced("instruction", item.instruction, **{"from": item.creator}),
+        )
     shown = {it.id: it for it in show_messages(ctx, readable_messages(ctx, ids))}
     for cue in cues:
         if cue.subject:

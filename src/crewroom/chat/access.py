@@ -50,6 +50,7 @@ _CHANNEL_BY_NAME = Statement(CHANNELS.where(channels.c.name == param("ref")))
 _TOPIC = Statement(
     select(topics).where(topics.c.channel_id == param("channel"), topics.c.key == param("key"))
 )
+_ANY_CHANNEL = Statement(select(channels).where(channels.c.id == param("id")))
 _TOPIC_BY_ID = Statement(select(topics).where(topics.c.id == param("id")))
 _WORK_TOPIC = Statement(
     select(topics).join(channels).where(topics.c.work_id == param("work"), READABLE)
@@ -119,6 +120,12 @@ def access_topic(ctx: Context, channel: Row, name: str) -> Row:
     if topic and (topic.last_message_id or topic.work_id):
         return topic
     raise NotFound(f"#{channel.name} has no topic {name!r}. topic.list shows those that it has.")
+
+
+def load_channel(ctx: Context, channel_id: int) -> Row:
+    """Locked, for an id that the server itself has kept."""
+    ctx.db.lock("channel", channel_id)
+    return ctx.db.all(_ANY_CHANNEL, id=channel_id)[0]
 
 
 def load_topic(ctx: Context, topic_id: int) -> Row:

@@ -24,6 +24,9 @@ class Purpose(StrEnum):
     DISCLOSURE = "disclosure"  # of a sensitive part of a packet
     SHARING = "sharing"  # a run's post outside its conversation
     SPONSORING = "sponsoring"
+    SCHEDULE = "schedule"
+    LEARNING = "learning"  # the offer to learn from feedback on a feed
+    POLICY = "policy"  # the new text that came of it
     CANDIDATE = "candidate"  # a memory or a task that an agent proposes
 
 

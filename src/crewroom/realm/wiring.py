@@ -39,6 +39,19 @@ from crewroom.chat import (
 )
 from crewroom.decisions import grants, questions
 from crewroom.decisions.lifecycle import DecisionChanged, expire_decisions
+from crewroom.feeds import (
+    binding,
+    collecting,
+    jobs,
+    learning,
+    mind,
+    reviewing,
+    scheduling,
+    setup,
+    sources,
+    steering,
+    writing,
+)
 from crewroom.members import (
     accounts,
     connections,
@@ -62,6 +75,7 @@ DECLARING = (
     (offering, packets, permitting, reporting, runtimes, taking),
     (accounts, connections, credentials, directory, invitations, logins, passwords, presence),
     (channels, files, history, inbox, membership, positions, posting, reactions, revising),
+    (binding, collecting, learning, mind, reviewing, scheduling, setup, sources, steering, writing),
     (topics, waking, grants, questions, artifacts, board, claiming, planning, reservations),
     (
         deciding,
@@ -85,8 +99,17 @@ HANDLERS: Handlers = {
         lifecycle.follow_decision,
         following.follow_decision,
         following_runs.follow_decision,
+        learning.follow_decision,
+        reviewing.follow_decision,
+        scheduling.follow_decision,
     ],
-    lifecycle.WorkMoved: [following.follow_work, following_runs.follow_work],
+    lifecycle.WorkMoved: [
+        following.follow_work,
+        following_runs.follow_work,
+        collecting.follow_work,
+        learning.follow_work,
+    ],
+    lifecycle.Completing: [jobs.require_steps],
     notifying.Sent: [routing.route],
     gate.EnteringDirect: [runtimes.keep_archived_read_only],
     roster.Dropped: [attaching.follow_leaving],

@@ -1,4 +1,4 @@
-"""What a server does unasked: timers, chores, approved actions and alerts."""
+"""What a server does unasked: timers, chores, approved actions, feeds' schedules and alerts."""
 
 import asyncio
 import contextlib
@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterat
 import structlog
 
 from crewroom.actions.carrying import run_errand, take_errand
+from crewroom.feeds.scheduling import run_schedules
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Unavailable
 from crewroom.operations.context import Context
@@ -19,6 +20,7 @@ GRACE = 5  # seconds for what is under way to finish when the server stops
 
 _ERRANDS = 16  # at once
 _ALERT_PAUSE = 5
+_FEED_PAUSE = 5
 
 log = structlog.get_logger()
 
@@ -34,6 +36,11 @@ async def alert_all(realm: Dispatcher, people: dict[str, Alerts]) -> None:
         with _surviving():
             if not await send_alerts(realm, handle, alerts):
                 log.warning("an alert could not be sent; check its urls", member=handle)
+
+
+async def tick_feeds(realm: Dispatcher) -> None:
+    with _surviving():
+        await run_schedules(realm)
 
 
 @contextlib.contextmanager
@@ -80,6 +87,7 @@ async def running_jobs(realm: Dispatcher, people: dict[str, Alerts]) -> AsyncIte
         asyncio.create_task(_every(1, lambda: run_each(realm, TIMERS))),
         asyncio.create_task(_every(limits.MINUTE, lambda: run_each(realm, CHORES))),
         asyncio.create_task(_every(_ALERT_PAUSE, lambda: alert_all(realm, people))),
+        asyncio.create_task(_every(_FEED_PAUSE, lambda: tick_feeds(realm))),
     ]
     try:
         yield

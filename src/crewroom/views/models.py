@@ -47,6 +47,7 @@ EventType = Literal[
     "agent.changed",
     "run.changed",
     "memory.changed",
+    "feed.changed",
 ]
 
 
@@ -57,6 +58,7 @@ class Event(Output):
     channel_id: int | None = None
     topic_id: int | None = None
     member_id: int | None = None
+    feed_id: int | None = None
     work_id: int | None = None
     decision_id: int | None = None
     action_id: int | None = None
@@ -103,6 +105,7 @@ class Attention(Output):
     action: int | None = None
     work: int | None = None
     artifact: int | None = None
+    feed: int | None = None
     channel: str | None = None
     topic: str | None = None
     hidden: bool = False

@@ -14,6 +14,7 @@ from crewroom.chat.tables import channels, messages, notices, positions, topics
 from crewroom.decisions.access import DECISIONS, MAY_ANSWER, decider
 from crewroom.decisions.models import DecisionState, Purpose
 from crewroom.decisions.tables import decisions
+from crewroom.feeds.reviewing import awaiting_review
 from crewroom.kernel import limits
 from crewroom.members.directory import MEMBERS, READER, READER_IS_ADMIN, READERS_OWN, reader
 from crewroom.members.models import Activity, MemberState
@@ -114,14 +115,28 @@ def _do(label: str, operation: str, /, **arguments: Any) -> Remedy:
     return Remedy(label=label, operation=operation, arguments=arguments)
 
 
-def _row(kind: Need, subject_id: int, since: datetime, **fields: Any) -> Attention:
+def _row(kind: Need, subject_id: int | str, since: datetime, **fields: Any) -> Attention:
     key = f"{kind}:{subject_id}:{round(since.timestamp() * 1000)}"
     return Attention(id=key, kind=kind, since=since, **fields)
 
 
 def _open(ctx: Context, *, candidates: bool) -> list[Row]:
     rows = ctx.db.all(_DECISIONS, now=ctx.now, **decider(ctx))
+    rows = [row for row in rows if row.terms.get("reviewer") != ctx.actor.id]  # those are on cards
     return [row for row in rows if (row.purpose == Purpose.CANDIDATE) == candidates]
+
+
+def _cards(ctx: Context) -> Iterator[Attention]:
+    for feed, count, newest in awaiting_review(ctx):
+        yield _row(
+            Need.DECISION,
+            f"feed{feed.id}",
+            newest,
+            title=f"{count} card{'s' * (count > 1)} to review",
+            detail=f"In the feed {feed.name}.",
+            remedies=[_do("Review", "feed.next_pass", feed=feed.id)],
+            feed=feed.id,
+        )
 
 
 def _candidates(ctx: Context) -> Iterator[Attention]:
@@ -157,6 +172,7 @@ def _decisions(ctx: Context) -> Iterator[Attention]:
             member=it.asker,
             decision=it.id,
             action=it.action_id,
+            feed=it.terms.get("feed"),
             work=it.work,
             channel=it.channel,
             topic=it.topic,
@@ -277,6 +293,7 @@ def _loops(ctx: Context) -> Iterator[Attention]:
 def needs_of(ctx: Context) -> Iterator[Attention]:
     for source in (
         _decisions,
+        _cards,
         _unknown,
         _stopped,
         _artifacts,

@@ -1,4 +1,7 @@
-"""Who sees a work item: its channel's readers or, if it has none, its creator's side and admins."""
+"""Who sees a work item: its channel's readers.
+
+One with no channel is for its creator's side and its assignee, and unless it is a feed's, admins.
+"""
 
 from collections import defaultdict
 
@@ -8,7 +11,7 @@ from crewroom.chat.access import READABLE, access_channel, manages
 from crewroom.chat.gate import require_insider
 from crewroom.chat.tables import channels, topics
 from crewroom.kernel.errors import Forbidden, NotFound
-from crewroom.members.directory import READER_IS_ADMIN, READERS_OWN, answers_for, reader
+from crewroom.members.directory import READER, READER_IS_ADMIN, READERS_OWN, answers_for, reader
 from crewroom.members.tables import members
 from crewroom.operations.context import Context
 from crewroom.operations.shapes import Id, Input
@@ -24,7 +27,14 @@ _creator, _assignee, _claimant = (members.alias(n) for n in ("creator", "assigne
 LIVE_ATTEMPT = and_(_a.work_id == _w.id, _a.ended_at.is_(None))
 VISIBLE = or_(
     and_(_w.channel_id.is_not(None), READABLE),
-    and_(_w.channel_id.is_(None), or_(READER_IS_ADMIN, _w.creator_id.in_(READERS_OWN))),
+    and_(
+        _w.channel_id.is_(None),
+        or_(
+            _w.creator_id.in_(READERS_OWN),
+            _w.assignee_id == READER,
+            and_(READER_IS_ADMIN, _w.feed_id.is_(None)),
+        ),
+    ),
 )
 # An item with its live attempt, if it has one.
 ITEMS = (
@@ -106,6 +116,7 @@ def show_items(ctx: Context, rows: list[Row]) -> list[Work]:
             parent=row.parent_id,
             message=row.message_id,
             action=row.action_id,
+            feed=row.feed_id,
             after=after[row.id],
         )
         for row in rows

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from pydantic import Field
-from sqlalchemy import and_, or_, select
+from sqlalchemy import and_, exists, or_, select
 
 from crewroom.chat.access import JOINED, access_channel
 from crewroom.chat.gate import require_insider
@@ -19,7 +19,7 @@ from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
 from crewroom.operations.shapes import Id, Nothing, Phrase, Tidy, Waiting, prose
 from crewroom.store.bell import Line
-from crewroom.store.statement import Row, Statement
+from crewroom.store.statement import Row, Statement, param
 from crewroom.work.access import (
     access_item,
     find_item,
@@ -38,7 +38,7 @@ from crewroom.work.leases import (
     start_attempt,
     token_of,
 )
-from crewroom.work.lifecycle import move, open_children, record
+from crewroom.work.lifecycle import Completing, move, open_children, record
 from crewroom.work.models import Claim, ClaimStatus, Leases, Work, WorkKind
 from crewroom.work.states import BLOCKED, DONE, ENDED, FAILED, KINDS, QUEUED
 from crewroom.work.tables import attempts, work
@@ -48,10 +48,18 @@ Result = Annotated[str, *prose(limits.RESULT_LENGTH)]
 Why = Annotated[str, *prose(limits.QUESTION_LENGTH, required=True)]
 
 _w = work.c
+_held = work.alias("held")
+_HOLDS_ONE_OF_ITS_FEED = exists().where(
+    attempts.c.member_id == READER,
+    attempts.c.ended_at.is_(None),
+    _held.c.id == attempts.c.work_id,
+    _held.c.feed_id == _w.feed_id,
+)
+_CROWDED = Statement(select(_w.id).where(_w.id == param("id"), _HOLDS_ONE_OF_ITS_FEED))
 _NEXT = Statement(
     select(_w.id)
     .outerjoin(channels, channels.c.id == _w.channel_id)
-    .where(_w.state == QUEUED.value)
+    .where(_w.state == QUEUED.value, or_(_w.feed_id.is_(None), ~_HOLDS_ONE_OF_ITS_FEED))
     .where(
         or_(
             _w.assignee_id == READER, and_(_w.assignee_id.is_(None), _w.kind == WorkKind.TASK.value)
@@ -65,6 +73,8 @@ _NEXT = Statement(
 
 
 def _guidance(item: Row) -> str:
+    if item.guidance:
+        return str(item.guidance)
     if KINDS[item.kind].on_board:
         return (
             "Do what it says, then report with work.complete and a result, or work.fail or "
@@ -177,6 +187,8 @@ def claim(ctx: Context, request: ClaimWork) -> Claim:
 def _require_claimable(ctx: Context, item: Row) -> None:
     if item.channel_id:
         require_insider(ctx, access_channel(ctx, item.channel_id))
+    if item.feed_id and not item.attempt_id and ctx.db.first(_CROWDED, id=item.id, **reader(ctx)):
+        raise Conflict("You hold another item of this feed. Finish that one first.")
     if item.attempt_id or item.assignee_id == ctx.actor.id:
         return
     if item.assignee_id:
@@ -184,7 +196,7 @@ def _require_claimable(ctx: Context, item: Row) -> None:
             f"Work {item.id} is for @{item.assignee}. Claim another, or have it reassigned."
         )
     if not KINDS[item.kind].on_board:
-        raise Forbidden(f"The server carries out work {item.id}. action.get shows how it stands.")
+        raise Forbidden(f"Work {item.id} is for the server, or for a feed's agent. Claim another.")
 
 
 @operation("work.renew", Scope.WRITE, replay=replay_item)
@@ -223,6 +235,7 @@ def release(ctx: Context, request: Release) -> Work:
 def complete(ctx: Context, request: Complete) -> Work:
     """Finish an item that you hold."""
     item = access_held(ctx, request.work, request.token)
+    ctx.signal(Completing(item))
     if children := open_children(ctx, item):
         raise Conflict(
             f"Its child, work {children[0]}, has not ended. Cancel that, or work.release this "

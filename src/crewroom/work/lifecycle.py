@@ -69,6 +69,13 @@ class WorkMoved:
     after: Row
 
 
+@dataclass(frozen=True)
+class Completing:
+    """Its claimant says that an item is done. A handler may refuse, if a step is missing."""
+
+    item: Row
+
+
 def record(ctx: Context, item: Row, change: str, detail: str | None = None) -> None:
     ctx.db.insert(
         history,

@@ -23,6 +23,7 @@ class WorkKind(StrEnum):
     ACTION = "action"
     CLEANUP = "cleanup"
     TURN = "turn"
+    FEED = "feed"
 
 
 class Priority(StrEnum):
@@ -55,6 +56,7 @@ class Work(Output):
     parent: int | None
     after: list[int]
     message: int | None = Field(description="The message that it was made from.")
+    feed: int | None
     action: int | None = Field(description="The action that it carries out, or cleans up after.")
     created_at: datetime
     changed_at: datetime

@@ -96,7 +96,7 @@ def _tell_assignee(ctx: Context, item: Row) -> None:
 def _task_to_steer(ctx: Context, work_id: int, to: str) -> Row:
     item = lock_item(ctx, work_id)
     require_say(ctx, item, to)
-    if not KINDS[item.kind].on_board:
+    if not (KINDS[item.kind].editable if to == "edit" else KINDS[item.kind].on_board):
         raise Conflict(f"Work {item.id} is no task, so nobody may {to} it.")
     if item.state in ENDED:
         raise Conflict(f"Work {item.id} is {item.state}. Retry it first, or create another.")
@@ -181,6 +181,8 @@ def edit(ctx: Context, request: EditWork) -> Work:
     if request.after is not None:
         lock_graph(ctx)
     item = _task_to_steer(ctx, request.work, "edit")
+    if item.feed_id and ctx.actor.id != item.creator_id:
+        raise Forbidden("Only the feed's owner may change what they asked for.")
     if item.attempt_id:
         raise Conflict(
             f"@{item.claimant} holds work {item.id}, and it never changes under its claimant. "

@@ -21,15 +21,17 @@ ENDED = (DONE, FAILED, CANCELLED)
 
 @dataclass(frozen=True)
 class Rules:
-    # Members edit and assign it, anyone may claim it, and it sends notices when it ends.
+    # Members assign it, anyone may claim it, and it sends notices when it ends.
     on_board: bool
     retried: bool
     stoppable: bool  # even once it has acted outside
+    editable: bool = False
 
 
 # For every kind, an attempt that has acted outside is the last: if it is lost, the item is blocked.
 KINDS = {
-    WorkKind.TASK: Rules(on_board=True, retried=True, stoppable=True),
+    WorkKind.TASK: Rules(on_board=True, retried=True, stoppable=True, editable=True),
+    WorkKind.FEED: Rules(on_board=False, retried=True, stoppable=True, editable=True),
     WorkKind.TURN: Rules(on_board=False, retried=True, stoppable=True),
     WorkKind.ACTION: Rules(on_board=False, retried=False, stoppable=False),
     WorkKind.CLEANUP: Rules(on_board=False, retried=True, stoppable=False),

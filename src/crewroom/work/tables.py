@@ -19,11 +19,13 @@ work = Table(
     refers("blocker_id", "work", nullable=True),  # the dependency that blocks it
     Column("message_id", Id),
     Column("action_id", Id),
+    Column("feed_id", Id, index=True),  # a claimant holds one item of a feed at a time
     required("lost", Integer),
     required("created_at", Moment),
     required("changed_at", Moment),
     required("title", Text),
     required("instruction", Text),
+    Column("guidance", Text),  # for its claimant, if it has steps of its own
     Column("reason", Text),
     Column("result", Text),
     Index("work_in_order", "state", "rank", "id"),

@@ -73,11 +73,12 @@ def _work() -> None:
         refers("blocker_id", "work", True),
         *required(kind=Text, state=Text, rank=Integer, lost=Integer),
         *required(created_at=MOMENT, changed_at=MOMENT, title=Text, instruction=Text),
-        *optional(message_id=ID, action_id=ID, reason=Text, result=Text),
+        *optional(message_id=ID, action_id=ID, feed_id=ID, guidance=Text, reason=Text, result=Text),
         sqlite_autoincrement=True,
     )
     index("work", "assignee_id")
     index("work", "parent_id")
+    index("work", "feed_id")
     op.create_index("work_in_order", "work", ["state", "rank", "id"])
     op.create_table(
         "dependencies",
@@ -141,6 +142,7 @@ def _actions() -> None:
         serial(),
         refers("proposer_id", "members"),
         refers("editor_id", "members", True),
+        refers("reviewer_id", "members", True),
         refers("grant_id", "grants", True),
         *(refers(name, table, True) for name, table in links.items()),
         *optional(receipt=Text),

@@ -1,11 +1,11 @@
 """The first schema."""
 
-from crewroom.store.migrations.first import agents, chat, core, work
+from crewroom.store.migrations.first import agents, chat, core, feeds, work
 
 revision = "0001"
 down_revision = None
 
 
 def upgrade() -> None:
-    for part in (core, chat, work, agents):
+    for part in (core, chat, work, agents, feeds):
         part.create()

@@ -1,0 +1,1 @@
+"""Standing jobs that read sources and lay cards before a person."""

@@ -1,0 +1,114 @@
+"""A feed's sources: what to read, with which connector reads, and how far it has been read."""
+
+from typing import Annotated
+
+from pydantic import Field
+from sqlalchemy import select
+
+from crewroom.actions.connectors.base import Connector
+from crewroom.actions.connectors.catalogue import access_connector
+from crewroom.actions.permission import effect_on
+from crewroom.actions.proposing import ToolName
+from crewroom.decisions.audience import is_named
+from crewroom.decisions.grants import Use
+from crewroom.feeds.access import OneFeed, note, own_feed
+from crewroom.feeds.models import Source
+from crewroom.feeds.tables import source_runs, sources
+from crewroom.kernel import limits
+from crewroom.kernel.errors import Conflict, Forbidden, Invalid, NotFound
+from crewroom.members.directory import access_active_member
+from crewroom.operations.actor import Scope
+from crewroom.operations.context import Context
+from crewroom.operations.registry import operation
+from crewroom.operations.shapes import Done, TableName, prose
+from crewroom.store.statement import Row, Statement, param
+
+_s, _r = sources.c, source_runs.c
+_runs = select().where(_r.source_id == _s.id, _r.basis == _s.basis).order_by(_r.id.desc()).limit(1)
+_ALL = Statement(
+    select(
+        sources,
+        _runs.add_columns(_r.checkpoint).where(_r.counts).label("checkpoint"),
+        _runs.add_columns(_r.status).label("status"),
+        _runs.add_columns(_r.error).label("error"),
+    )
+    .where(_s.feed_id == param("feed"))
+    .order_by(_s.id)
+)
+
+
+def sources_of(ctx: Context, feed: Row) -> list[Row]:
+    return [source for source in ctx.db.all(_ALL, feed=feed.id) if not source.removed]
+
+
+def show_sources(ctx: Context, feed: Row) -> list[Source]:
+    return [Source(**source._asdict()) for source in sources_of(ctx, feed)]
+
+
+def access_source(ctx: Context, feed: Row, name: str) -> Row:
+    known = sources_of(ctx, feed)
+    if found := next((source for source in known if source.name == name), None):
+        return found
+    names = ", ".join(source.name for source in known) or "none"
+    raise NotFound(f"The feed has no source {name!r}. It has: {names}.")
+
+
+def owners_read(ctx: Context, feed: Row, name: str, tool: str) -> Connector:
+    """A feed reads with its owner's right, as that stands now."""
+    owner = access_active_member(ctx, feed.owner_id)
+    connector = access_connector(ctx, name, owner)
+    if not is_named(owner, connector.settings_for(connector.tool_named(tool)).read_by):
+        raise Forbidden(
+            f"{tool} of {name} is not a read for @{owner.handle}. The operator sets read_by."
+        )
+    effect_on(ctx, connector, owner, Use(name, tool, {}))
+    return connector
+
+
+class OneSource(OneFeed):
+    name: TableName
+
+
+class SetSource(OneSource):
+    brief: Annotated[str, *prose(limits.QUESTION_LENGTH, required=True)]
+    connector: TableName | None = Field(
+        None, description="Without one, the agent uses its own tools."
+    )
+    tools: list[ToolName] = Field([], max_length=limits.OPTIONS)
+    probe: ToolName | None = Field(
+        None,
+        description="A read without arguments. While its answer stays the same, no agent is woken.",
+    )
+    restart: bool = Field(False, description="Forget the checkpoint.")
+
+
+@operation("feed.set_source", Scope.WRITE)
+def set_source(ctx: Context, request: SetSource) -> Source:
+    """Add a source to your feed, or replace the one of that name."""
+    feed = own_feed(ctx, request.feed)
+    reads = list(filter(None, [*request.tools, request.probe]))
+    if bool(reads) != bool(request.connector):
+        raise Invalid("A connector and its tools go together. connector.list shows your reads.")
+    for tool in reads:
+        owners_read(ctx, feed, str(request.connector), tool)
+    values = request.model_dump(include={"brief", "connector", "tools", "probe"})
+    values |= {"probed": None, "removed": False}
+    old = next((it for it in ctx.db.all(_ALL, feed=feed.id) if it.name == request.name), None)
+    if (old is None or old.removed) and len(sources_of(ctx, feed)) >= limits.SOURCES:
+        raise Conflict(f"A feed has at most {limits.SOURCES} sources. Remove one first.")
+    if old is None:
+        ctx.db.insert(sources, feed_id=feed.id, name=request.name, basis=0, **values)
+    else:
+        anew = request.restart or old.removed or old.connector != request.connector
+        ctx.db.update(sources, old.id, basis=old.basis + anew, **values)
+    note(ctx, feed, "source set", request.name)
+    return Source(**access_source(ctx, feed, request.name)._asdict())
+
+
+@operation("feed.remove_source", Scope.WRITE)
+def remove_source(ctx: Context, request: OneSource) -> Done:
+    """Stop reading a source. What it gave stays as evidence."""
+    feed = own_feed(ctx, request.feed)
+    ctx.db.update(sources, access_source(ctx, feed, request.name).id, removed=True)
+    note(ctx, feed, "source removed", request.name)
+    return Done()

@@ -1,0 +1,18 @@
+import pytest
+
+from tests.feeds.tending import connectors
+
+
+@pytest.fixture
+def operator_settings(outside):
+    return connectors(outside)
+
+
+@pytest.fixture
+def feed(ada, claude):
+    """Ada's feed `inbox`, with the source `box`, served by @claude."""
+    made = ada("feed.create", name="Inbox", purpose="Watch my mail", policy="Be picky.")
+    reads = {"connector": "box", "tools": ["request"], "probe": "request"}
+    ada("feed.set_source", feed="inbox", name="box", brief="New mail", **reads)
+    ada("feed.bind", feed="inbox", agent="claude")
+    return made["id"]

@@ -1,0 +1,115 @@
+"""What a card's buttons do outside."""
+
+from tests.actions.steps import approve
+from tests.feeds.tending import REPLY, connectors, next_pass, sent, sweep
+from tests.realms import eventually, refused
+
+ARCHIVE = {
+    "label": "Archive",
+    "routine": True,
+    "action": {"connector": "mail", "arguments": {"put": "away"}},
+}
+
+
+def reaches(ada, card, state):
+    return eventually(lambda: (now := ada("card.get", card=card["id"]))["state"] == state and now)
+
+
+def test_exactly_the_draft_that_was_approved_is_sent_once(feed, ada, claude, outside):
+    sweep(ada, claude, buttons=[REPLY, ARCHIVE], a="Friday?")
+    [card] = next_pass(ada)
+    first = card["buttons"][0]["action"]
+    ada("pause.start", agent="claude")
+    approve(ada, first)
+    assert reaches(ada, card, "queued")["buttons"][1]["action"]["state"] == "denied"
+    edited = ada("card.edit_draft", card=card["id"], revision=1, text="No, Monday.")
+    ada("pause.end", agent="claude")
+    with refused(409, code="stale"):
+        approve(ada, first)
+    assert (edited["state"], edited["blocks"][0]["text"], sent(outside)) == (
+        "to_review",
+        "No, Monday.",
+        [],
+    )
+    approve(ada, edited["buttons"][0]["action"])
+    reaches(ada, card, "done")
+    assert (sent(outside), claude.wake()) == (
+        [{"to": "cy", "body": "No, Monday."}, {"put": "away"}],
+        None,
+    )
+    changes = [it["change"] for it in ada.items("feed.history", feed=feed, card=card["id"])]
+    assert changes == ["approved", "draft edited", "approved", "written"]
+    assert ada("card.reopen", card=card["id"])["state"] == "to_review"
+
+
+def test_with_the_agents_own_tool_nothing_counts_without_verifying(feed, ada, claude):
+    own = {"label": "Send", "draft": "body", "action": {"connector": "agent", "tool": "send"}}
+    sweep(ada, claude, buttons=[own], a="Friday?")
+    [card] = next_pass(ada)
+    approve(ada, card["buttons"][0]["action"])
+    voided = claude.claim()
+    edited = ada("card.edit_draft", card=card["id"], revision=1, text="No.")
+    with refused(409):
+        claude("action.verify", **voided)
+    approve(ada, edited["buttons"][0]["action"])
+    held = claude.claim()
+    with refused(409, code="unverified"):
+        claude("work.complete", **held)
+    assert claude("action.verify", **held)["arguments"] == {"body": "No."}
+    with refused(409):
+        claude("action.verify", **held)
+    claude("work.complete", **held)
+    assert reaches(ada, card, "done")["buttons"][0]["action"]["receipt"] == "reported by the agent"
+
+
+def test_another_account_than_the_one_approved_is_refused(realm, feed, ada, claude, outside):
+    sweep(ada, claude, a="Friday?")
+    [card] = next_pass(ada)
+    ada("pause.start", agent="claude")
+    approve(ada, card["buttons"][0]["action"])
+    realm.reconfigure(**connectors(outside, account="someone@else.example"))
+    ada("pause.end", agent="claude")
+    assert (reaches(ada, card, "to_review")["note"], sent(outside)) == (
+        "Failed: " + REPLY["label"],
+        [],
+    )
+
+
+def test_a_failed_clean_up_blocks_the_card_and_alone_is_retried_even_after_a_restart(
+    realm, feed, ada, claude, outside
+):
+    sweep(ada, claude, a="Friday?")
+    [card] = next_pass(ada)
+    outside.statuses += [200, 500]
+    approve(ada, card["buttons"][0]["action"])
+    blocked = reaches(ada, card, "blocked")
+    before = [
+        ada("feed.get", feed=feed),
+        ada("feed.pass", feed=feed),
+        ada("feed.history", feed=feed),
+    ]
+    realm.stop()
+    realm.start()
+    assert [
+        ada("feed.get", feed=feed),
+        ada("feed.pass", feed=feed),
+        ada("feed.history", feed=feed),
+    ] == before
+    with refused(409):
+        ada("work.retry", work=blocked["buttons"][0]["action"]["work"])
+    ada("work.retry", work=blocked["buttons"][0]["action"]["cleanup_work"])
+    reaches(ada, card, "done")
+    assert sent(outside) == [{"to": "cy", "body": "Yes, Friday."}, {"put": "away"}, {"put": "away"}]
+
+
+def test_whatever_changed_drops_out_of_a_batch(feed, ada, claude, outside):
+    sweep(ada, claude, buttons=[ARCHIVE, REPLY], a="1", b="2", c="3")
+    cards = next_pass(ada)
+    seen = [card["buttons"][0]["action"] for card in cards] + [cards[0]["buttons"][1]["action"]]
+    sweep(ada, claude, cards=[], b="2, changed")
+    ada("action.edit", action=seen[2]["id"], arguments={"put": "elsewhere"})
+    items = [{"action": it["id"], "digest": it["digest"]} for it in seen]
+    batch = ada("feed.approve_batch", feed=feed, actions=items)
+    assert (batch["approved"], len(batch["dropped"])) == ([seen[0]["id"]], 3)
+    reaches(ada, cards[0], "done")
+    assert sent(outside) == [{"put": "away"}]
