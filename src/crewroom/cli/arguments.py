@@ -18,6 +18,7 @@ _Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 topic_option = click.option(
     "-t", "--topic", metavar="NAME", shell_complete=completion.topics, help="A topic's name."
 )
+agent_argument = click.argument("agent", shell_complete=completion.agents)
 key_option = click.option(
     "--key", metavar="KEY", help="An idempotency key: sent again with it, a write happens once."
 )

@@ -62,6 +62,16 @@ def members(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]
     return _starting((sign + each["handle"] for each in found), typed)
 
 
+def agents(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
+    sign = "@" if typed.startswith("@") else ""
+    found = _items("agent.list", limit=limits.PAGE)
+    return _starting((sign + each["handle"] for each in found), typed)
+
+
+def profiles(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
+    return _starting((each["name"] for each in _items("profile.list")), typed)
+
+
 def channels(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
     if typed.startswith("@"):
         return members(ctx, param, typed)
@@ -89,6 +99,7 @@ work = _ids("work.list", state="queued,running,waiting,blocked,failed")
 actions = _ids("action.list", state="proposed,approved,unknown")
 questions = _ids("decision.list", open=True)
 grants = _ids("grant.list")
+runs = _ids("run.list")
 rows = _ids("attention.list")
 
 

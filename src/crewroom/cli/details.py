@@ -1,10 +1,12 @@
-"""Work items, actions and questions as a person reads them. Others' words stand behind a bar."""
+"""Work, actions, questions, agents and runs, for a person. Others' words stand behind a bar."""
 
 import json
 
 from crewroom.cli.layout import show_aside, show_heading, show_words
 from crewroom.cli.printing import local_time, spelled_out
 from crewroom.client.transport import Json
+
+_LAUNCH = {"backend": "backend {}", "model": "model {}", "workspace": "workspace {}"}
 
 
 def _part(name: str, text: str | None) -> None:
@@ -66,3 +68,39 @@ def show_decision(decision: Json) -> None:
     show_words(spelled_out(decision["question"]))
     _part("options", "\n".join(decision["options"]))
     _part(f"answer by @{decision['answerer']}", decision["answer"])
+
+
+def show_agent(agent: Json, revision: str) -> None:
+    show_heading(f"@{agent['handle']}", f"{agent['state']}, at revision {revision}")
+    show_words(agent["display_name"], "bold")
+    _facts(agent, owner="owned by @{}", enabled_by="enabled by {}")
+    for field in ("description", "purpose", "instructions"):
+        _part(field, agent[field])
+    _part("capabilities", ", ".join(agent["capabilities"]))
+    if runtime := agent["runtime"]:
+        show_heading("your runtime", f"{runtime['state']} on {runtime['profile']}")
+        if runtime["effective"]:
+            _facts(runtime["effective"], **_LAUNCH, timeout="time-out {:g} s")
+        _part("trouble", runtime["trouble"])
+
+
+def show_run(run: Json, steps: list[Json], packets: list[Json]) -> None:
+    show_heading(f"run {run['id']}", f"{run['state']}, @{run['agent']} for @{run['person']}")
+    show_words(run["title"], "bold")
+    _facts(run, why="started by: {}", channel="in #{}", parent="part of {}", answer="answer {}")
+    if run["profile"]:
+        used = {"tokens": "{:,} tokens", "usd": "{:,.2f} USD"}
+        _facts(run, revision="revision {}", profile="profile {}", **_LAUNCH, **used)
+    _part("reason", run["reason"])
+    _part("its answer so far", run["draft"])
+    for step in steps:
+        show_aside(f"{local_time(step['at'])}  {step['kind']}  {spelled_out(step['status'])}")
+        show_words("\n".join(filter(None, [step["title"], step["detail"], step["diff"]])))
+    if run["steps_cut"]:
+        show_aside(f"It took more steps. Only the first {run['steps']} are kept.")
+    for packet in packets:
+        given = packet["given_at"] and f"given {local_time(packet['given_at'])}"
+        show_heading(f"packet {packet['id']}", given or "not given")
+        for part in packet["parts"]:
+            about = f"{part['origin']}, {part['state']}, {part['retention']}, {part['hash']}"
+            _part(about, part["content"] or part["preview"])

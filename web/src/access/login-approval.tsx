@@ -12,6 +12,7 @@ const SCOPES: Record<Schemas["Scope"], string> = {
   write: "Post as you, and connect agents that you answer for",
   decide: "Approve and refuse in your name",
   admin: "Manage members, roles and invitations",
+  runner: "Take and run hosted agents' work",
 };
 
 export function LoginApproval({ name: code }: { name: string }) {

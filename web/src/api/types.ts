@@ -9,6 +9,7 @@ export type Output<O extends Operation> = Json<operations[O]["responses"][200]>;
 
 export type Schemas = components["schemas"];
 export type Action = Schemas["Action"];
+export type Agent = Schemas["Agent"];
 export type Attachment = Schemas["File"];
 export type Channel = Schemas["Channel"];
 export type Decision = Schemas["Decision"];
@@ -17,5 +18,7 @@ export type Member = Schemas["Member"];
 export type Message = Schemas["Message"];
 export type Need = Schemas["Attention"];
 export type RealmEvent = Schemas["Event"];
+export type Run = Schemas["Run"];
+export type Runtime = Schemas["Runtime"];
 export type Topic = Schemas["Topic"];
 export type Work = Schemas["Work"];

@@ -87,7 +87,7 @@ function Card({ live, refresh, tools }: Props) {
     editing.value = !editing.value;
   }
   async function save(draft: Input<"action.edit">) {
-    const saved = await act("action.edit", draft);
+    const saved = await act("action.edit", { ...draft, digest: shown.digest });
     await refresh();
     seen.value = saved;
     changes.value = "";

@@ -11,25 +11,30 @@ import { ActionCard } from "./action-card";
 import { QuestionCard } from "./question-card";
 
 export type Asked = Action | Decision;
-type Place = { work: number } | { channel: number; topic?: string };
+type Place = { work: number } | { channel: number | string; topic?: string };
 
 const UNSETTLED = ["open", "proposed", "approved", "running", "unknown"];
+const NOTHING = { placed: [] as Asked[], cut: false };
+
+export const ONLY_THE_LATEST =
+  "Only the latest 200 actions and the latest 200 questions show here.";
 
 export const pathOf = (asked: Asked) =>
   `/${"label" in asked ? "actions" : "decisions"}/${asked.id}`;
 
 /** The latest 200 of each, oldest first. With no place, none. */
 export function usePlaced(place: Place | null) {
-  async function load(): Promise<Asked[]> {
-    if (!place) return [];
+  async function load() {
+    if (!place) return NOTHING;
     const input = { ...place, limit: 200 };
     const lists = await Promise.all([call("action.list", input), call("decision.list", input)]);
-    return lists
+    const placed = lists
       .flatMap((list): Asked[] => list.items.toReversed())
       .sort((a, b) => Date.parse(a.created_at) - Date.parse(b.created_at));
+    return { placed, cut: lists.some((list) => list.more) };
   }
   const query = useQuery(load, [JSON.stringify(place)], { on: ["action.", "decision.", "topic."] });
-  return query.data.value ?? [];
+  return query.data.value ?? NOTHING;
 }
 
 export function AskedRow({ asked }: { asked: Asked }) {

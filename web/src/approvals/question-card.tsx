@@ -47,11 +47,14 @@ export function QuestionCard({ id, tools }: { id: number; tools?: ComponentChild
   function card(decision: Decision) {
     if (decision.action) return <ActionCard id={decision.action} tools={tools} />;
     const { state, answer, may_answer } = decision;
+    // The server's own questions open with one line, and then quote what the yes is for.
+    const end = decision.purpose === "question" ? -1 : decision.question.indexOf("\n\n");
+    const asked = end < 0 ? decision.question : decision.question.slice(0, end);
     return (
       <section class="asked" aria-label={`Question ${id}`}>
         <header>
           <h2 class="grow question">
-            <Exact text={decision.question} />
+            <Exact text={asked} />
           </h2>
           <State is={state} />
           {tools}
@@ -62,6 +65,11 @@ export function QuestionCard({ id, tools }: { id: number; tools?: ComponentChild
             place={decision}
           />
         </header>
+        {end >= 0 && (
+          <div class={`value ${decision.purpose === "permission" ? "json" : ""}`}>
+            <Exact text={decision.question.slice(end + 2)} />
+          </div>
+        )}
         {state === "open" && may_answer && (
           <Answering decision={decision} refresh={query.refresh} />
         )}

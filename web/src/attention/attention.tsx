@@ -10,7 +10,10 @@ import { Empty, Loaded, Screen } from "../ui/screen";
 import { HiddenRow, NeedRow } from "./need";
 
 /** An edit gives an action's row a new id, yet its card must stay, to say that it changed. */
-const keyOf = (need: Need) => (need.action ? `action ${need.action}` : need.id);
+function keyOf({ id, kind, action }: Need) {
+  if (kind === "candidates") return kind; // and that row stays unfolded as they are answered
+  return action ? `action ${action}` : id;
+}
 
 /** Under the pointer rows keep their places: one that is settled stays, and new ones go last. */
 function useHeldRows(current: Need[], held: boolean) {

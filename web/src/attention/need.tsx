@@ -1,4 +1,5 @@
 // One row of the attention list. Questions and actions stand there as their whole cards.
+
 import { act } from "../api/call";
 import type { Input, Need, Operation, Schemas } from "../api/types";
 import { ActionCard } from "../approvals/action-card";
@@ -12,6 +13,7 @@ import { Menu } from "../ui/menu";
 import { Time } from "../ui/time";
 import { toast } from "../ui/toasts";
 import { cancel } from "../work/dialogs";
+import { Candidates } from "./candidates";
 
 const LOOKS: Record<Need["kind"], [IconName, string]> = {
   decision: ["question", "warn"],
@@ -21,6 +23,7 @@ const LOOKS: Record<Need["kind"], [IconName, string]> = {
   stuck: ["terminal", "warn"],
   silent: ["clock", "warn"],
   loop: ["pause", "warn"],
+  candidates: ["agent", "accent"],
 };
 const SNOOZES: [string, number][] = [
   ["For an hour", 3600],
@@ -32,7 +35,8 @@ const SNOOZES: [string, number][] = [
 const bringBack = ({ id }: Need) =>
   act("attention.snooze", { row: id, ttl: 0 }).then(attention.refresh);
 
-function pathOf({ action, decision, work, channel, topic }: Need) {
+function pathOf({ kind, action, decision, work, channel, topic }: Need) {
+  if (kind === "candidates") return "/attention";
   if (action) return `/actions/${action}`;
   if (decision) return `/decisions/${decision}`;
   if (work) return `/work/${work}`;
@@ -89,6 +93,7 @@ export function NeedRow({ need, gone, letGo }: Props) {
       <Button icon="close" label="Dismiss" run={() => hide()} />
     </>
   );
+  if (need.kind === "candidates") return <Candidates need={need} gone={gone} tools={tools} />;
   if (need.action || need.decision)
     return (
       <li>

@@ -2,9 +2,10 @@
 import "./connect.css";
 import { useSignal } from "@preact/signals";
 import type { ComponentChildren } from "preact";
+import { FoundClients } from "../agents/offer";
 import { beginDraft } from "../conversation/drafts";
 import { go } from "../state/address";
-import { activeMembers, allChannels, me } from "../state/realm";
+import { activeMembers, allChannels, hostedAgents, me } from "../state/realm";
 import { Button, Copyable } from "../ui/button";
 import { Icon } from "../ui/icon";
 import { Avatar, Name, presenceOf } from "../ui/member";
@@ -54,6 +55,7 @@ export function Connect() {
   const login = <Copyable text={`crewroom login ${location.origin}`} />;
   return (
     <Screen title="Connect an agent">
+      {!hostedAgents().length && <FoundClients />}
       <div class="intro">
         <h2>Bring your coding agent into the room</h2>
         <p class="muted">

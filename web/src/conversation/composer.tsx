@@ -1,6 +1,8 @@
 // Writing a message: its text, topic, files, and the message that it answers or quotes.
+
 import { signal, useSignal } from "@preact/signals";
 import { useMemo, useRef } from "preact/hooks";
+import { whyReadOnly } from "../agents/attached";
 import type { Channel, Message } from "../api/types";
 import { send } from "../state/outbox";
 import { isOutsider, manages, placeTitle, topics } from "../state/realm";
@@ -49,7 +51,7 @@ export function Composer({ channel, topic, draft, onSend }: Props) {
   const focusOn = useRef<unknown>(!isTouch());
   const { text, files, citing, topic: typedTopic } = draft.now.value;
   if (citing) focusOn.current = citing;
-  const closed = whyClosed(channel);
+  const closed = whyClosed(channel) ?? whyReadOnly(channel);
   if (closed) return <p class="composer closed muted">{closed}</p>;
   const target = topic || typedTopic.trim() || "chat";
   const uncite = () => draft.change({ citing: undefined });

@@ -5,7 +5,7 @@ import "./composer.css";
 import { useEffect, useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { call, orMissing } from "../api/call";
 import type { Channel, Topic } from "../api/types";
-import { type Asked, usePlaced } from "../approvals/placed";
+import { type Asked, ONLY_THE_LATEST, usePlaced } from "../approvals/placed";
 import { go, parameter, placePath } from "../state/address";
 import { useQuery } from "../state/query";
 import { allChannels, placeTitle, topics } from "../state/realm";
@@ -95,7 +95,7 @@ export function Talk({ channel, name, at, placed = [] }: TalkProps) {
 
 function Place({ channel, name, at }: TalkProps) {
   const topic = useTopic(channel, name);
-  const placed = usePlaced({ channel: channel.id, topic: name || undefined });
+  const { placed, cut } = usePlaced({ channel: channel.id, topic: name || undefined });
   return (
     <Screen
       bare
@@ -104,6 +104,11 @@ function Place({ channel, name, at }: TalkProps) {
       actions={<Controls channel={channel} topic={topic} />}
     >
       <Banners channel={channel} topic={topic} />
+      {cut && (
+        <p class="banner">
+          {ONLY_THE_LATEST} <a href="/actions">All actions</a>
+        </p>
+      )}
       <Talk channel={channel} name={name} at={at} placed={placed} />
     </Screen>
   );

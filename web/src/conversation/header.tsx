@@ -1,4 +1,5 @@
 // What stands above the messages: the place's name, its controls, and what a reader should know.
+import { Attached, attachAgent, RuntimeBanner } from "../agents/attached";
 import { act } from "../api/call";
 import type { Channel, Topic } from "../api/types";
 import { editChannel, editRules, handOver, leaveChannel } from "../channels/dialogs";
@@ -122,10 +123,16 @@ function Notices({ channel, topic }: Props) {
 
 export function Controls({ channel, topic }: Props) {
   const inside = !isOutsider(channel);
+  const partner = memberNamed(partnerIn(channel.name) ?? "");
   const showMembers = () =>
     openDialog(`Members of #${channel.name}`, () => <Roster channel={channel} />);
   return (
     <>
+      {partner?.hosted && (
+        <a class="button quiet" href={`/agents/${partner.handle}`}>
+          Settings
+        </a>
+      )}
       {topic?.work && (
         <a class="button" href={`/work/${topic.work}`}>
           <Icon name="board" />
@@ -148,6 +155,7 @@ export function Controls({ channel, topic }: Props) {
             run: () => act("channel.mark_read", { channel: channel.id, topic: topic?.name }),
           },
           { label: "All topics", run: () => go(`/topics/${channel.name}`) },
+          manages(channel) && { label: "Attach an agent…", run: () => attachAgent(channel) },
           manages(channel) && { label: "Channel settings…", run: () => editChannel(channel) },
           manages(channel) && { label: "Hand over channel…", run: () => handOver(channel) },
           manages(channel) && { label: "Channel rules…", run: () => editRules(channel) },
@@ -166,6 +174,11 @@ export function Controls({ channel, topic }: Props) {
 export function Banners({ channel, topic }: Props) {
   return (
     <>
+      {channel.direct ? (
+        <RuntimeBanner channel={channel} />
+      ) : (
+        <Attached channel={channel} topic={topic?.name} />
+      )}
       {channel.overseen && channel.visibility === "private" && (
         <p class="banner line">
           <Icon name="eye" />

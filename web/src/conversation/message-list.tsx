@@ -1,10 +1,12 @@
 // The scrolling list: messages under their days and topics, then those still on their way.
+
 import { Fragment } from "preact";
 import { useEffect } from "preact/hooks";
 import { call } from "../api/call";
 import { link } from "../api/stream";
 import type { Channel, Message } from "../api/types";
 import { type Asked, Placed, pathOf } from "../approvals/placed";
+import { LiveRuns, useAnswers } from "../runs/live";
 import { placePath } from "../state/address";
 import { discard, type Outgoing, outbox, retry } from "../state/outbox";
 import { useQuery } from "../state/query";
@@ -94,6 +96,7 @@ interface Props {
 export function MessageList({ channel, timeline, reading, draft, placed }: Props) {
   const messages = timeline.messages.value;
   const deliveries = useDeliveries(timeline, channel.direct);
+  const answers = useAnswers(timeline);
   const unsent = outbox.value.filter(
     ({ post, arrived }) =>
       !arrived &&
@@ -129,6 +132,7 @@ export function MessageList({ channel, timeline, reading, draft, placed }: Props
           first={first}
           chosen={message.id === timeline.start.at}
           deliveries={deliveries.get(message.id)}
+          run={answers.get(message.id)}
           cite={draft.cite}
         />
       </Fragment>
@@ -167,6 +171,9 @@ export function MessageList({ channel, timeline, reading, draft, placed }: Props
           {unsent.map((item) => (
             <Unsent key={item.key} item={item} draft={draft} />
           ))}
+          {messages && !timeline.hasNewer.value && (
+            <LiveRuns timeline={timeline} messages={messages} />
+          )}
           {(!messages || timeline.error.value) && (
             <Waiting error={timeline.error.value} retry={timeline.reload} />
           )}

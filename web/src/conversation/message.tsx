@@ -150,10 +150,12 @@ interface Props {
   first: boolean;
   chosen: boolean;
   deliveries?: Delivery[];
+  /** The run whose answer it is. */
+  run?: number;
   cite: Drafting["cite"];
 }
 
-export function MessageRow({ message, first, chosen, deliveries, cite }: Props) {
+export function MessageRow({ message, first, chosen, deliveries, run, cite }: Props) {
   const editing = useSignal(false);
   const author = { handle: message.author, kind: message.author_kind };
   const embedded = message.quote ?? message.repost_of;
@@ -197,6 +199,11 @@ export function MessageRow({ message, first, chosen, deliveries, cite }: Props) 
         )}
         {message.edited_at && <small>edited</small>}
         <Files files={message.files} />
+        {run && (
+          <a class="replied" href={`/runs/${run}`}>
+            Inspect run
+          </a>
+        )}
         {message.reactions.length > 0 && (
           <div class="line wrap reactions">
             {message.reactions.map(({ emoji, members }) => (

@@ -25,12 +25,15 @@ const REASONS: Partial<Record<Notice["reason"], string>> = {
   cancelled: "cancelled work",
   overlap: "reserved paths that overlap yours",
   answered: "closed your question",
+  budget: "warns of a budget",
+  grant: "ended your grants",
   action: "moved your action on",
 };
 
 const clear = (notices: Notice[]) => act("inbox.ack", { ids: notices.map((each) => each.id) });
 
-function pathOf({ action, decision, work, channel, topic, first_message }: Notice) {
+function pathOf({ action, decision, work, agent, reason, channel, topic, first_message }: Notice) {
+  if (agent) return reason === "budget" ? "/usage" : `/agents/${agent}`;
   if (action) return `/actions/${action}`;
   if (decision) return `/decisions/${decision}`;
   if (work) return `/work/${work}`;

@@ -1,7 +1,9 @@
 // Everyone in the realm: who is connected, what agents' terminals are doing, and their accounts.
+
 import { act } from "../api/call";
 import type { Member } from "../api/types";
 import { openDirect } from "../channels/dialogs";
+import { go } from "../state/address";
 import { activeMembers, allMembers, isAdmin, isPaused, me, pause } from "../state/realm";
 import { Button } from "../ui/button";
 import { ask, openDialog } from "../ui/dialog";
@@ -40,7 +42,7 @@ function factsOf(member: Member) {
   const agent = [
     member.client,
     member.person && `@${member.person} answers for it`,
-    member.pinned && "pinned",
+    member.pinned && !member.hosted && "pinned",
     member.connected && (member.wakeable ? "a mention wakes it" : "cannot be woken"),
   ];
   return [...(member.kind === "agent" ? agent : []), member.note].filter(Boolean).join(" · ");
@@ -62,15 +64,19 @@ function Row({ member }: { member: Member }) {
     },
     steers &&
       member.pinned &&
+      !member.hosted &&
       member.person === me().handle && { label: "New token", run: () => issueToken(member) },
-    active && inCharge && { label: "Credentials…", run: () => showCredentials(member) },
+    member.hosted && { label: "Open its page", run: () => go(`/agents/${member.handle}`) },
+    active &&
+      inCharge &&
+      !member.hosted && { label: "Credentials…", run: () => showCredentials(member) },
     active &&
       outranks &&
       member.kind === "person" && { label: "Change role…", run: () => changeRole(member) },
     active &&
       inCharge &&
       !isMe && { label: "Deactivate…", danger: true, run: () => deactivate(member) },
-    !active &&
+    ["deactivated", "retired"].includes(member.state) &&
       inCharge && {
         label: "Reactivate",
         run: () => act("member.reactivate", { member: member.id }),
@@ -144,7 +150,7 @@ export function Members() {
       )}
       <Group
         title="No longer active"
-        members={allMembers().filter((each) => each.state !== "active")}
+        members={allMembers().filter((each) => each.state !== "active" && each.state !== "draft")}
       />
     </Screen>
   );

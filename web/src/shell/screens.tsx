@@ -1,7 +1,11 @@
 // Every screen: its address and, if it has one, its line in the sidebar.
+
 import type { ComponentType } from "preact";
 import { useEffect } from "preact/hooks";
 import { LoginApproval } from "../access/login-approval";
+import { NewAgent } from "../agents/editor";
+import { Agents } from "../agents/list";
+import { Usage } from "../agents/usage";
 import { Attention } from "../attention/attention";
 import { Browse } from "../channels/browse";
 import { TopicList } from "../channels/topic-list";
@@ -13,6 +17,7 @@ import { Actions, Question } from "../oversight/actions";
 import { Audit } from "../oversight/audit";
 import { Connectors } from "../oversight/connectors";
 import { Grants } from "../oversight/grants";
+import { Inspector } from "../runs/inspector";
 import { Search } from "../search/search";
 import { go } from "../state/address";
 import { allMembers, inbox, me, needCount } from "../state/realm";
@@ -48,6 +53,10 @@ export const SCREENS: Entry[] = [
     nav: { label: "Inbox", icon: "inbox", count: () => inbox.data.value?.items.length },
   },
   { path: "work", screen: WorkScreen, nav: { label: "Work", icon: "board" } },
+  { path: "agents", screen: Agents, nav: { label: "Agents", icon: "agent" } },
+  { path: "new-agent", screen: NewAgent, under: "agents" },
+  { path: "usage", screen: Usage, under: "agents" },
+  { path: "runs", screen: Inspector, under: "agents" },
   { path: "actions", screen: Actions, nav: { label: "Actions", icon: "bolt" } },
   { path: "grants", screen: Grants, under: "actions" },
   { path: "connectors", screen: Connectors, under: "actions" },

@@ -7,6 +7,8 @@ import { openOutbox } from "../state/outbox";
 import { enterRealm, isReady, startError } from "../state/realm";
 import { Dialogs } from "../ui/dialog";
 import { drawer, Empty, Screen, Waiting } from "../ui/screen";
+import { askOnShortcut } from "./ask";
+import { Dock } from "./dock";
 import { SCREENS } from "./screens";
 import { Sidebar } from "./sidebar";
 
@@ -34,6 +36,10 @@ function Current() {
 
 function Frame() {
   useLayoutEffect(openOutbox, []);
+  useLayoutEffect(() => {
+    addEventListener("keydown", askOnShortcut);
+    return () => removeEventListener("keydown", askOnShortcut);
+  }, []);
   return (
     <div class={`shell ${drawer.value ? "drawn" : ""}`}>
       <button
@@ -46,7 +52,10 @@ function Frame() {
       <Sidebar />
       <button type="button" class="scrim" aria-label="Close navigation" onClick={closeDrawer} />
       <main tabIndex={-1} inert={drawer.value}>
-        <Current />
+        <div class="current">
+          <Current />
+        </div>
+        <Dock />
       </main>
       <Dialogs />
     </div>

@@ -3,12 +3,37 @@ import { signal } from "@preact/signals";
 
 export const address = signal(new URL(location.href));
 
+interface Guard {
+  /** Whether leaving would lose something. */
+  holds: () => boolean;
+  ask: (leave: () => void) => void;
+}
+
+let guard: Guard | undefined;
+
+/** Until the function that it returns is called. */
+export function guardLeaving(given: Guard) {
+  guard = given;
+  return () => {
+    if (guard === given) guard = undefined;
+  };
+}
+
+function askFirst(leave: () => void) {
+  guard?.ask(() => {
+    guard = undefined;
+    leave();
+  });
+}
+
 function follow() {
   address.value = new URL(location.href);
 }
 
 export function go(to: string, how: "push" | "replace" = "push") {
-  const stays = how === "replace" || new URL(to, location.href).href === location.href;
+  const isHere = new URL(to, location.href).href === location.href;
+  if (!isHere && guard?.holds()) return askFirst(() => go(to, how));
+  const stays = how === "replace" || isHere;
   history[stays ? "replaceState" : "pushState"](null, "", to);
   follow();
 }
@@ -23,7 +48,13 @@ export function placePath(channel: string, topic?: string, at?: number) {
   return `/c/${encodeURIComponent(channel).replace("%2B", "+")}${`${query}` && `?${query}`}`;
 }
 
-addEventListener("popstate", follow);
+addEventListener("popstate", () => {
+  if (!guard?.holds()) return follow();
+  // Back cannot be cancelled, only undone.
+  history.pushState(null, "", address.peek());
+  askFirst(() => history.back());
+});
+addEventListener("beforeunload", (event) => guard?.holds() && event.preventDefault());
 addEventListener("click", (event) => {
   const link = event.target instanceof Element ? event.target.closest("a") : null;
   const modified = event.metaKey || event.ctrlKey || event.shiftKey || event.altKey;

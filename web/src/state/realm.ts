@@ -24,7 +24,11 @@ export const attention = new Query(() => all("attention.list", { include_hidden:
   every: 15,
 });
 
-const queries = [self, members, channels, topics, inbox, pause, attention];
+const HOSTING = { on: ["agent.", "member."] };
+export const agents = new Query(() => all("agent.list", {}), HOSTING);
+export const runtimes = new Query(() => call("runtime.list", {}), HOSTING);
+
+const queries = [self, members, channels, topics, inbox, pause, attention, agents, runtimes];
 
 export const isReady = computed(() => queries.every((query) => query.data.value));
 export const startError = computed(() => queries.find((query) => query.error.value)?.error.value);
@@ -36,6 +40,11 @@ export const allMembers = () => members.data.value ?? [];
 
 export const activeMembers = () => allMembers().filter((each) => each.state === "active");
 export const memberNamed = (handle: string) => allMembers().find((each) => each.handle === handle);
+export const hostedAgents = () => agents.data.value ?? [];
+export const hostedNamed = (handle: string) =>
+  hostedAgents().find((each) => each.handle === handle);
+export const runtimeOf = (agent: string) =>
+  runtimes.data.value?.items.find((each) => each.agent === agent);
 export const needCount = () => attention.data.value?.filter((each) => !each.hidden).length ?? 0;
 
 export function isPaused(handle: string) {

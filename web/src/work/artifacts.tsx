@@ -1,4 +1,5 @@
 // What a task produced: files, links and diffs, to look at, deliver, keep or dismiss.
+
 import { useSignal } from "@preact/signals";
 import type { JSX } from "preact";
 import { act, all, call } from "../api/call";
@@ -8,6 +9,7 @@ import { ChannelChoice } from "../conversation/placing";
 import { useQuery } from "../state/query";
 import { Button } from "../ui/button";
 import { ask } from "../ui/dialog";
+import { Diff } from "../ui/diff";
 import { bytesOf, download } from "../ui/download";
 import { Exact } from "../ui/exact";
 import { Section, State } from "../ui/facts";
@@ -18,41 +20,13 @@ import { changesOf } from "./surroundings";
 
 type Artifact = Schemas["Artifact"];
 
-const DIFF_LINES = 3000;
-const LINE_LOOKS: [RegExp, string][] = [
-  [/^(diff |index |--- |\+\+\+ )/, "file"],
-  [/^@@/, "accent"],
-  [/^\+/, "good"],
-  [/^-/, "bad"],
-];
-
 const contentOf = async (artifact: number) =>
   bytesOf((await call("artifact.get", { artifact })).content ?? "");
 
-function Diff({ id }: { id: number }) {
-  const query = useQuery(
-    async () =>
-      new TextDecoder()
-        .decode(await contentOf(id))
-        .trimEnd()
-        .split(/\r?\n/),
-    [id],
-  );
+function Changes({ id }: { id: number }) {
+  const query = useQuery(async () => new TextDecoder().decode(await contentOf(id)), [id]);
   return (
-    <Loaded query={query}>
-      {(lines) => (
-        <div class="diff">
-          {lines.slice(0, DIFF_LINES).map((line, at) => (
-            <p key={at} class={LINE_LOOKS.find(([start]) => start.test(line))?.[1]}>
-              <Exact text={line} />
-            </p>
-          ))}
-          {lines.length > DIFF_LINES && (
-            <p class="warn">{lines.length - DIFF_LINES} more lines. Download it to see them.</p>
-          )}
-        </div>
-      )}
-    </Loaded>
+    <Loaded query={query}>{(text) => <Diff text={text} rest="Download it to see them." />}</Loaded>
   );
 }
 
@@ -115,7 +89,7 @@ function Row({ artifact: it, item }: { artifact: Artifact; item: Work }) {
       {kind === "diff" && <Button run={toggle}>{open.value ? "Hide diff" : "Show diff"}</Button>}
       {kind === "file" && <Button run={save}>Download</Button>}
       {items.some(Boolean) && <Menu label={`Actions for ${name}`} items={items} />}
-      {open.value && <Diff id={artifact} />}
+      {open.value && <Changes id={artifact} />}
     </li>
   );
 }

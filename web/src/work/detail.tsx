@@ -1,12 +1,14 @@
 // One work item: what it asks, how it stands, what belongs to it, and the talk about it.
+
 import { act, call } from "../api/call";
 import type { Work } from "../api/types";
 import { ActionCard } from "../approvals/action-card";
-import { Placed, pathOf, usePlaced } from "../approvals/placed";
+import { ONLY_THE_LATEST, Placed, pathOf, usePlaced } from "../approvals/placed";
 import { Talk } from "../conversation/conversation";
+import { RunLink } from "../runs/inspector";
 import { placePath } from "../state/address";
 import { useQuery } from "../state/query";
-import { allChannels, me, titleOf } from "../state/realm";
+import { allChannels, hostedNamed, me, titleOf } from "../state/realm";
 import { Button } from "../ui/button";
 import { Exact, Value } from "../ui/exact";
 import { Fact, Section, State } from "../ui/facts";
@@ -90,8 +92,7 @@ function Facts({ item }: { item: Work }) {
 
 function Body({ item }: { item: Work }) {
   const isTask = item.kind === "task";
-  const placed = usePlaced(isTask ? { work: item.id } : null);
-  const action = !isTask && Number(item.instruction.match(/action (\d+)/)?.[1]);
+  const { placed, cut } = usePlaced(isTask ? { work: item.id } : null);
   return (
     <div class="column">
       <h2 class="task-title">
@@ -108,9 +109,10 @@ function Body({ item }: { item: Work }) {
           <Value of={item.result} />
         </Section>
       )}
-      {!!action && <ActionCard id={action} />}
+      {item.action && <ActionCard id={item.action} />}
       {placed.length > 0 && (
         <Section title="Questions and actions">
+          {cut && <small>{ONLY_THE_LATEST}</small>}
           {placed.map((asked) => (
             <Placed key={pathOf(asked)} asked={asked} />
           ))}
@@ -158,6 +160,7 @@ function Detail({ id }: { id: number }) {
               Topic
             </a>
           )}
+          {item?.assignee && hostedNamed(item.assignee) && <RunLink work={id} />}
           {item && <Controls item={item} />}
         </>
       }

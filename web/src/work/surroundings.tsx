@@ -38,7 +38,11 @@ function Items({ title, items }: { title: string; items: (Work | number)[] }) {
   );
 }
 
-export function Relatives({ item: { id, parent, after } }: { item: Work }) {
+export function Relatives({
+  item: { id, parent, after },
+}: {
+  item: Pick<Work, "id" | "parent" | "after">;
+}) {
   const get = async (work: number) => (await call("work.get", { work }).catch(orMissing)) ?? work;
   const query = useQuery(
     () =>
@@ -64,8 +68,8 @@ export function Relatives({ item: { id, parent, after } }: { item: Work }) {
 }
 
 export function Reservations({ work }: { work: number }) {
-  const query = useQuery(() => all("reservation.list", {}), [work], changesOf(work));
-  const own = query.data.value?.filter((each) => each.work === work);
+  const query = useQuery(() => all("reservation.list", { work }), [work], changesOf(work));
+  const own = query.data.value;
   if (!own?.length) return null;
   return (
     <Section title="Reserved paths">

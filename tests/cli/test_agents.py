@@ -1,0 +1,86 @@
+"""Hosted agents from a terminal. The test plays the runner."""
+
+import pytest
+
+from crewroom.cli.exits import Exit
+from tests.agents.hosting import Runner, define, enable, profile
+from tests.realms import Realm
+
+DEFINITION = "---\nname: rex\ndescription: Prüft\ncolor: red\n---\nBe brief.\n"
+
+
+@pytest.fixture
+def realm(home):
+    with Realm(home, **profile(budgets=[{"runs": 10}])) as realm:
+        yield realm
+
+
+def test_an_agent_is_imported_activated_enabled_attached_and_archived(crewroom, ada):
+    file = crewroom.machine.folder / "rex.md"
+    file.write_bytes(DEFINITION.replace("\n", "\r\n").encode("utf-8-sig"))
+    assert "mean nothing here: color" in crewroom("agent", "import", file).stderr
+    assert "draft" in crewroom("agent", "list").stdout
+    crewroom("agent", "activate", "@Rex")
+
+    exported = crewroom("agent", "export", "rex").stdout
+    crewroom("agent", "import", "-", "--revise", "rex", stdin=exported.replace("brief", "kind"))
+    assert "on review" in crewroom("agent", "enable", "rex").stdout
+    shown = crewroom("agent", "show", "rex").stdout
+    assert all(words in shown for words in ("1 (newest: 2)", "Prüft", "Be brief.", "enabled on"))
+
+    assert "available" in crewroom("agent", "attach", "rex", "#general").stdout
+    crewroom("agent", "detach", "rex", "general")
+    assert ada.items("agent.attached", channel="general") == []
+    assert crewroom.json("agent", "disable", "rex", "--archive")["state"] == "archived"
+    assert "is archived" in crewroom("agent", "archive", "rex").stdout
+    assert crewroom.json("agent", "restore", "rex")["state"] == "active"
+
+
+def test_a_file_that_is_not_utf8_defines_nothing(crewroom, ada):
+    refused = crewroom(
+        "agent", "import", "-", stdin=DEFINITION.encode("utf-16"), code=Exit.BAD_INPUT
+    )
+    assert "not UTF-8" in refused.stderr
+    assert ada.items("agent.list") == []
+
+
+def test_memory_is_added_searched_changed_exported_and_deleted(crewroom, ada):
+    define(ada)
+    enable(ada)
+    kept = crewroom.json("agent", "memory", "add", "rex", "Likes tea")["memory"]["id"]
+    crewroom("agent", "memory", "edit", kept, "Likes coffee")
+    assert "Likes coffee" in crewroom("agent", "memory", "list", "rex", "coff").stdout
+    assert crewroom("agent", "memory", "list", "rex", "tea").stdout == ""
+    assert "Likes coffee" in crewroom("agent", "memory", "export", "rex").stdout
+    crewroom("agent", "memory", "delete", kept)
+    assert ada.items("memory.list", agent="rex") == []
+
+
+def test_ask_sends_nothing_until_one_agent_fits(crewroom, ada):
+    assert "No agent fits" in crewroom("ask", "Hello", code=Exit.NOT_FOUND).stderr
+    for handle in ("rex", "scout"):
+        define(ada, handle)
+        enable(ada, handle)
+    assert "several fit" in crewroom("ask", "Hello", code=Exit.BAD_INPUT).stderr
+    assert crewroom("ask", "@rex hello", "--preview").stdout == "@rex in #ada+rex > chat\n"
+    assert ada.items("run.list") == []
+    crewroom("ask", "Hello", "--to", "@Scout")
+    assert [run["agent"] for run in ada.items("run.list")] == ["scout"]
+
+
+def test_a_run_is_listed_inspected_redirected_and_counted(crewroom, ada):
+    define(ada)
+    enable(ada)
+    runner = Runner(ada)
+    crewroom("ask", "Tidy up")
+    run = runner.take()
+    run.prompt()
+    run("report", steps=[{"key": "1", "kind": "tool", "title": "\x1b[2Jrm", "diff": "+new"}])
+    assert "running" in crewroom("agent", "runs", "rex", "--state", "running").stdout
+    shown = crewroom("agent", "inspect", run.id, "--given").stdout
+    assert all(words in shown for words in (r"\x1b[2Jrm", "+new", "Be brief."))
+
+    assert "cancelled" in crewroom("agent", "stop", run.id, "Rest").stdout
+    assert "Rest" in runner.turn("Resting")
+    assert "2 of 10 runs a day" in crewroom("agent", "usage").stdout
+    assert crewroom.json("agent", "usage")["items"][0]["runs"] == 2

@@ -1,0 +1,126 @@
+// Writing a definition. Leaving with unsaved changes takes a yes.
+import { useSignal } from "@preact/signals";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import { act } from "../api/call";
+import type { Schemas } from "../api/types";
+import { go, guardLeaving } from "../state/address";
+import { ask } from "../ui/dialog";
+import { Area, Field, Form, Tick, type Values } from "../ui/form";
+import { Screen } from "../ui/screen";
+
+type Capability = Schemas["Capability"];
+
+export const CAPABILITIES: Record<Capability, string> = {
+  text_generation: "Text generation",
+  tool_activity: "Tool activity",
+  workspace_execution: "Workspace execution",
+  image_input: "Image input",
+  agent_delegation: "Agent delegation",
+};
+const ALL = Object.keys(CAPABILITIES) as Capability[];
+
+function askToDiscard(leave: () => void) {
+  ask("Discard unsaved changes?", <p>What you changed in this definition is not saved.</p>, {
+    submit: "Discard",
+    danger: true,
+    run: leave,
+  });
+}
+
+/** `newest` is the revision to start from. Without one, the editor makes a new agent. */
+export function Editor({ newest }: { newest?: Schemas["Revision"] }) {
+  // One that is saved elsewhere meanwhile must not change what is being typed.
+  const from = useRef(newest).current;
+  const box = useRef<HTMLDivElement>(null);
+  const changed = useSignal(false);
+  const saved = useRef("");
+  const typed = () =>
+    JSON.stringify([...new FormData(box.current?.querySelector("form") ?? undefined)]);
+  useLayoutEffect(() => {
+    saved.current = typed();
+    return guardLeaving({ holds: () => typed() !== saved.current, ask: askToDiscard });
+  }, []);
+
+  async function save(value: Values) {
+    const sent = typed();
+    const definition = {
+      display_name: value("display_name"),
+      avatar: value("avatar"),
+      description: value("description"),
+      purpose: value("purpose"),
+      instructions: value("instructions").replaceAll("\r\n", "\n"),
+      capabilities: ALL.filter((name) => value(name)),
+    };
+    const { handle } = await (from
+      ? act("agent.revise", { agent: from.id, ...definition })
+      : act("agent.create", { handle: value("handle"), ...definition }));
+    saved.current = sent;
+    go(`/agents/${handle}${from ? "?tab=revisions" : ""}`);
+  }
+
+  const note = changed.value ? "Unsaved changes. " : "";
+  return (
+    <div
+      class="definition"
+      ref={box}
+      onInput={() => {
+        changed.value = typed() !== saved.current;
+      }}
+    >
+      <Form
+        submit={from ? "Save revision" : "Save draft"}
+        run={save}
+        other={
+          <small class="grow">
+            {note}
+            {from ? "Saving does not activate it." : "Only you see it until you activate it."}
+          </small>
+        }
+      >
+        {from && newest && newest.revision !== from.revision && (
+          <p class="note warn">
+            Revision {newest.revision} was saved after you began from {from.revision}. Yours will
+            not have its changes.
+          </p>
+        )}
+        <div class="naming">
+          <Field
+            label="Handle"
+            name="handle"
+            defaultValue={from?.handle}
+            disabled={!!from}
+            hint="For mentions. It never changes."
+            required
+            autofocus={!from}
+          />
+          <Field label="Display name" name="display_name" defaultValue={from?.display_name} />
+          <Field label="Avatar" name="avatar" defaultValue={from?.avatar} hint="An emoji." />
+        </div>
+        <Area label="Description" name="description" initial={from?.description} />
+        <Area label="Purpose" name="purpose" initial={from?.purpose} rows={2} />
+        <Area label="Instructions" name="instructions" initial={from?.instructions} rows={10} />
+        <fieldset class="line wrap">
+          <legend>
+            Capabilities <small>Declaring one grants nothing: rights come from the profile.</small>
+          </legend>
+          {ALL.map((name) => (
+            <Tick
+              key={name}
+              name={name}
+              label={CAPABILITIES[name]}
+              initial={(from?.capabilities ?? ["text_generation"]).includes(name)}
+            />
+          ))}
+        </fieldset>
+      </Form>
+    </div>
+  );
+}
+
+export function NewAgent() {
+  return (
+    <Screen title="New agent">
+      <Editor />
+    </Screen>
+  );
+}

@@ -1,0 +1,171 @@
+// The hosted agents, and the profiles that they can run on.
+import "./agents.css";
+import { act, call } from "../api/call";
+import type { Agent, Schemas } from "../api/types";
+import { go } from "../state/address";
+import { useQuery } from "../state/query";
+import { hostedAgents, me, runtimeOf } from "../state/realm";
+import { Button, Copyable } from "../ui/button";
+import { ask, openDialog } from "../ui/dialog";
+import { Section, State } from "../ui/facts";
+import { Field } from "../ui/form";
+import { Icon } from "../ui/icon";
+import { Avatar, Name } from "../ui/member";
+import { Menu } from "../ui/menu";
+import { Empty, Screen } from "../ui/screen";
+import { AgentPage } from "./agent";
+import { importAgent } from "./importing";
+import { FoundClients } from "./offer";
+
+type Profile = Schemas["ProfileView"];
+
+const RANKS: Agent["state"][] = ["active", "draft", "archived", "deactivated", "retired"];
+const rankOf = ({ state }: Agent) => RANKS.indexOf(state);
+const isEnabled = ({ handle, state }: Agent) =>
+  state === "active" && runtimeOf(handle)?.state === "enabled";
+
+function Row({ agent }: { agent: Agent }) {
+  const { handle, revision, latest_revision } = agent;
+  const facts = [`Owned by @${agent.owner}`, `enabled by ${agent.enabled_by}`, agent.description];
+  return (
+    <li class="row">
+      <Avatar handle={handle} kind="agent" />
+      <a class="grow cover" href={`/agents/${handle}`}>
+        <span class="line wrap">
+          <Name handle={handle} kind="agent" untagged />
+          {isEnabled(agent) && <span class="tag accent">enabled for you</span>}
+          {revision && (latest_revision ?? 0) > revision && (
+            <span class="tag warn">newest is not active</span>
+          )}
+          {agent.paused && <span class="tag warn">paused</span>}
+        </span>
+        <small class="gist">{facts.filter(Boolean).join(" · ")}</small>
+      </a>
+      <State is={agent.state} />
+    </li>
+  );
+}
+
+function addRunner(profiles: Profile[]) {
+  const remote = profiles.filter((each) => each.remote).map((each) => each.name);
+  const fields = (
+    <>
+      <Field label="Name" name="name" hint="Of its machine." required autofocus />
+      <Field
+        label="Profiles"
+        name="profiles"
+        defaultValue={remote.join(", ")}
+        hint="It takes runs of these alone. Each needs remote = true in crewroom.toml."
+        required
+      />
+    </>
+  );
+  ask("Token for a separate runner", fields, {
+    submit: "Issue token",
+    async run(value) {
+      const profiles = value("profiles")
+        .split(/[\s,]+/)
+        .filter(Boolean);
+      const { token } = await act("profile.add_runner", { name: value("name"), profiles });
+      openDialog("Start the runner", () => (
+        <div class="stack">
+          <p>Run this on its machine. The token is shown only now.</p>
+          <Copyable
+            text={`CREWROOM_URL=${location.origin} CREWROOM_TOKEN=${token} crewroom runner`}
+          />
+          <small>To end it, revoke it under your credentials.</small>
+        </div>
+      ));
+    },
+  });
+}
+
+function Profiles({ profiles }: { profiles: Profile[] }) {
+  if (!profiles.length) return null;
+  return (
+    <Section title="Profiles that you may use">
+      <ul class="rows card">
+        {profiles.map(({ name, backends, models, workspaces, description, remote }) => (
+          <li class="row" key={name}>
+            <Icon name="terminal" />
+            <div class="grow">
+              <strong>{name}</strong>
+              <small class="gist">
+                {[
+                  backends.join(", ") || "ACP command",
+                  models.join(", "),
+                  workspaces.map((each) => each.name).join(", "),
+                  description,
+                ]
+                  .filter(Boolean)
+                  .join(" · ")}
+              </small>
+            </div>
+            {remote && <span class="tag">separate runner</span>}
+          </li>
+        ))}
+      </ul>
+    </Section>
+  );
+}
+
+function List() {
+  const query = useQuery(() => call("profile.list", {}), [], { on: ["agent."] });
+  const profiles = query.data.value?.items ?? [];
+  const agents = hostedAgents().toSorted(
+    (a, b) => rankOf(a) - rankOf(b) || a.handle.localeCompare(b.handle),
+  );
+  const active = agents.filter((each) => each.state === "active").length;
+  return (
+    <Screen
+      title="Agents"
+      actions={
+        <>
+          <a class="button quiet" href="/usage">
+            Usage
+          </a>
+          <Button icon="plus" run={() => go("/new-agent")}>
+            New agent
+          </Button>
+          <Menu
+            label="More actions"
+            items={[
+              { label: "Import a file…", run: () => importAgent() },
+              me().role === "owner" && {
+                label: "Token for a separate runner…",
+                run: () => addRunner(profiles),
+              },
+            ]}
+          />
+        </>
+      }
+    >
+      {!agents.length && <FoundClients />}
+      {agents.length ? (
+        <section>
+          <h3>
+            {active} active · {agents.filter(isEnabled).length} enabled for you
+          </h3>
+          <ul class="rows">
+            {agents.map((agent) => (
+              <Row key={agent.id} agent={agent} />
+            ))}
+          </ul>
+        </section>
+      ) : (
+        <Empty icon="agent" title="No hosted agents yet">
+          <p>
+            Define one here, and Crewroom runs it whenever it is spoken to, with no terminal open.
+          </p>
+          <Button run={() => importAgent()}>Import a Markdown file</Button>
+        </Empty>
+      )}
+      <Profiles profiles={profiles} />
+      {agents.length > 0 && <FoundClients />}
+    </Screen>
+  );
+}
+
+export function Agents({ name }: { name: string }) {
+  return name ? <AgentPage key={name} name={name} /> : <List />;
+}

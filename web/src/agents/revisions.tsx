@@ -1,0 +1,94 @@
+// An agent's revisions: what differs between two, and which one runs.
+import { useSignal } from "@preact/signals";
+import { act, all, call } from "../api/call";
+import type { Agent, Schemas } from "../api/types";
+import { useQuery } from "../state/query";
+import { Button } from "../ui/button";
+import { Diff } from "../ui/diff";
+import { Section } from "../ui/facts";
+import { Loaded } from "../ui/screen";
+import { Select } from "../ui/select";
+import { Time } from "../ui/time";
+import { exportAgent } from "./importing";
+
+function Comparison({ agent, numbers }: { agent: Agent; numbers: number[] }) {
+  const newest = numbers[0] ?? 1;
+  const older = useSignal(agent.revision && agent.revision < newest ? agent.revision : newest - 1);
+  const newer = useSignal(newest);
+  const pair = { old: older.value, new: newer.value };
+  const query = useQuery(
+    () => call("agent.compare", { agent: agent.id, ...pair }),
+    [pair.old, pair.new],
+  );
+  const choice = (label: string, side: typeof older) => (
+    <Select
+      label={label}
+      value={`${side.value}`}
+      options={numbers.map((each) => [`${each}`, `Revision ${each}`])}
+      choose={(value) => {
+        side.value = Number(value);
+      }}
+    />
+  );
+  return (
+    <Section
+      title="Compare"
+      tools={
+        <div class="filters">
+          {choice("From", older)}→{choice("To", newer)}
+        </div>
+      }
+    >
+      <Loaded query={query}>
+        {({ text }) => (text ? <Diff text={text} /> : <p class="muted">They are the same.</p>)}
+      </Loaded>
+    </Section>
+  );
+}
+
+export function Revisions({ agent }: { agent: Agent }) {
+  const query = useQuery(() => all("agent.revisions", { agent: agent.id }), [], { on: ["agent."] });
+  function row({ revision, active, created_at }: Schemas["Revision"], at: number) {
+    return (
+      <li class="row" key={revision}>
+        <span class="grow line wrap">
+          <strong>Revision {revision}</strong>
+          {active && <span class="tag good">active</span>}
+          {at === 0 && <span class="tag">newest</span>}
+          <small>
+            <Time at={created_at} whole />
+          </small>
+        </span>
+        {!active && agent.state !== "archived" && (
+          <Button run={() => act("agent.activate", { agent: agent.id, revision })}>Activate</Button>
+        )}
+        <Button
+          icon="down"
+          label={`Export revision ${revision}`}
+          run={() => exportAgent(agent.handle, revision)}
+        />
+      </li>
+    );
+  }
+  return (
+    <Loaded query={query}>
+      {(revisions) => (
+        <>
+          {revisions.length > 1 && (
+            <Comparison
+              key={revisions.length}
+              agent={agent}
+              numbers={revisions.map((each) => each.revision)}
+            />
+          )}
+          <Section title="Revisions">
+            <ul class="rows card">{revisions.map(row)}</ul>
+            <small>
+              The one that you activate applies from the next turn, in every conversation.
+            </small>
+          </Section>
+        </>
+      )}
+    </Loaded>
+  );
+}

@@ -1,0 +1,218 @@
+// Your runtime for an agent: the profile that it is on, and what you override.
+import { useSignal } from "@preact/signals";
+import type { ComponentChildren } from "preact";
+import { act, call } from "../api/call";
+import type { Agent, Input, Runtime, Schemas } from "../api/types";
+import { go, placePath } from "../state/address";
+import { useQuery } from "../state/query";
+import { agents, allChannels, channels, me, members, runtimeOf, runtimes } from "../state/realm";
+import { Button } from "../ui/button";
+import { Fact, Section, State } from "../ui/facts";
+import { Menu } from "../ui/menu";
+import { Loaded } from "../ui/screen";
+import { asOptions, Select } from "../ui/select";
+import { attempt } from "../ui/toasts";
+import { FoundClients } from "./offer";
+
+type Profile = Schemas["ProfileView"];
+type Setting = "backend" | "model" | "timeout" | "workspace";
+type Settings = Partial<Runtime["overrides"][string]>;
+
+export async function enable(input: Input<"agent.enable">) {
+  const runtime = await act("agent.enable", input);
+  await runtimes.refresh();
+  return runtime;
+}
+
+export async function openConversation({ channel }: Runtime) {
+  await Promise.all([channels.refresh(), members.refresh(), agents.refresh()]);
+  go(placePath(allChannels().find((each) => each.id === channel)?.name ?? ""));
+}
+
+const workspacesOf = (profile: Profile) => asOptions(profile.workspaces.map((each) => each.name));
+
+function Enabling({ agent, profiles, was }: { agent: string; profiles: Profile[]; was?: Runtime }) {
+  const name = useSignal(was?.profile);
+  const workspace = useSignal("");
+  const profile = profiles.find((each) => each.name === name.value) ?? profiles[0];
+  if (!profile)
+    return (
+      <>
+        <p class="muted">
+          An agent runs on a profile, and you have none yet.{" "}
+          {me().role === "owner" ? "Add one to" : "Ask an owner to name you in one in"} the realm's{" "}
+          <code>crewroom.toml</code>.
+        </p>
+        <FoundClients />
+      </>
+    );
+  async function start(on: Profile) {
+    const runtime = await enable({ agent, profile: on.name, workspace: workspace.value || null });
+    if (!was) await openConversation(runtime);
+  }
+  return (
+    <div class="card offer">
+      <p class="muted">
+        {was
+          ? "It is off for you, and in the channels that you sponsor. Your conversation and memory are kept."
+          : "Enable it for a private conversation and a private memory with it."}
+      </p>
+      <div class="filters wrap">
+        <Select
+          label="Profile"
+          value={profile.name}
+          options={profiles.map(({ name }) => [name, `On ${name}`])}
+          choose={(value) => {
+            name.value = value;
+            workspace.value = "";
+          }}
+        />
+        {!was && profile.workspaces.length > 0 && (
+          <Select
+            label="Workspace"
+            value={workspace.value}
+            options={[["", "A scratch folder"], ...workspacesOf(profile)]}
+            choose={(value) => {
+              workspace.value = value;
+            }}
+          />
+        )}
+        <Button look="primary" run={() => start(profile)}>
+          Enable
+        </Button>
+      </div>
+    </div>
+  );
+}
+
+function Overrides({ runtime, profile }: { runtime: Runtime; profile: Profile }) {
+  const only = useSignal("");
+  const own: Settings = runtime.overrides[only.value] ?? {};
+  const wider: Settings = (only.value ? runtime.overrides[""] : undefined) ?? {};
+  const change = (changes: object) =>
+    act("runtime.override", {
+      agent: runtime.agent,
+      only_in: only.value || null,
+      ...changes,
+    }).finally(runtimes.refresh);
+  const set = (name: Setting, value: string | number) =>
+    change(value === "" ? { reset: [name] } : { [name]: value });
+  const row = (name: Setting, label: string, control: ComponentChildren) => (
+    <Fact name={label}>
+      <div class="filters">
+        {control}
+        {!!own[name] && (
+          <Button look="quiet" label={`Reset ${label.toLowerCase()}`} run={() => set(name, "")}>
+            Reset
+          </Button>
+        )}
+      </div>
+    </Fact>
+  );
+  function choice(name: Setting, label: string, policy: string, options: [string, string][]) {
+    const unset: [string, string] = ["", `Default: ${wider[name] ?? policy}`];
+    if (!options.length && !own[name]) return <Fact name={label}>{policy}</Fact>;
+    return row(
+      name,
+      label,
+      <Select
+        label={label}
+        value={`${own[name] ?? ""}`}
+        options={[unset, ...options]}
+        choose={(value) => set(name, value)}
+      />,
+    );
+  }
+  const workspaces = workspacesOf(profile);
+  return (
+    <>
+      {workspaces.length > 0 && (
+        <Fact name="Settings for">
+          <div class="filters">
+            <Select
+              label="Settings for"
+              value={only.value}
+              options={[["", "Every workspace"], ...workspaces]}
+              choose={(value) => {
+                only.value = value;
+              }}
+            />
+          </div>
+        </Fact>
+      )}
+      {!only.value && choice("workspace", "Workspace", "A scratch folder", workspaces)}
+      {choice(
+        "backend",
+        "Backend",
+        profile.backends[0] ?? "The profile's command",
+        asOptions(profile.backends),
+      )}
+      {choice("model", "Model", profile.models[0] ?? "The client's own", asOptions(profile.models))}
+      {row(
+        "timeout",
+        "Time-out",
+        <>
+          <input
+            key={`${only.value} ${own.timeout}`}
+            type="number"
+            aria-label="Time-out"
+            min={1}
+            max={profile.timeout}
+            placeholder={`${wider.timeout ?? profile.timeout}`}
+            defaultValue={`${own.timeout ?? ""}`}
+            onChange={({ currentTarget: { value } }) =>
+              attempt(() => set("timeout", value && Number(value)))
+            }
+          />
+          <small>seconds, up to {profile.timeout}</small>
+        </>,
+      )}
+    </>
+  );
+}
+
+export function YourRuntime({ agent: { handle: agent } }: { agent: Agent }) {
+  const query = useQuery(() => call("profile.list", {}), [], { on: ["agent."] });
+  const runtime = runtimeOf(agent);
+  const disable = (archive: boolean) => () => act("agent.disable", { agent, archive });
+  function settings({ items }: { items: Profile[] }) {
+    const profile = items.find((each) => each.name === runtime?.profile);
+    if (runtime?.state !== "enabled" || !profile)
+      return <Enabling agent={agent} profiles={items} was={runtime} />;
+    return (
+      <dl class="facts card">
+        <Fact name="Profile">
+          <div class="filters">
+            <Select
+              label="Profile"
+              value={profile.name}
+              options={asOptions(items.map((each) => each.name))}
+              choose={(name) => enable({ agent, profile: name })}
+            />
+          </div>
+        </Fact>
+        <Overrides key={profile.name} runtime={runtime} profile={profile} />
+      </dl>
+    );
+  }
+  const tools = runtime && (
+    <>
+      <State is={runtime.state} />
+      {runtime.state !== "archived" && (
+        <Menu
+          label="Runtime actions"
+          items={[
+            runtime.state === "enabled" && { label: "Disable for me", run: disable(false) },
+            { label: "Archive my conversation", run: disable(true) },
+          ]}
+        />
+      )}
+    </>
+  );
+  return (
+    <Section title="Your runtime" tools={tools}>
+      {runtime?.state === "enabled" && runtime.trouble && <p class="note">{runtime.trouble}</p>}
+      <Loaded query={query}>{settings}</Loaded>
+    </Section>
+  );
+}

@@ -1,0 +1,194 @@
+// What hosted agents used, by day and by agent or person, and how the budgets stand.
+import { call } from "../api/call";
+import type { Schemas } from "../api/types";
+import { parameter } from "../state/address";
+import { useQuery } from "../state/query";
+import { isAdmin } from "../state/realm";
+import { count, money } from "../ui/amounts";
+import { Section } from "../ui/facts";
+import { Filter } from "../ui/filter";
+import { Empty, Loaded, Screen } from "../ui/screen";
+
+type Spending = Schemas["Spending"];
+type Measure = "runs" | "tokens" | "usd";
+
+const MEASURES: Record<Measure, [string, (amount: number) => string]> = {
+  runs: ["Runs", count],
+  tokens: ["Tokens", count],
+  usd: ["Money", money],
+};
+const ALL = Object.keys(MEASURES) as Measure[];
+const DAY = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", timeZone: "UTC" });
+
+const sum = (rows: Spending[], measure: Measure) =>
+  rows.reduce((total, row) => total + row[measure], 0);
+const colourOf = (rank: number) => `oklch(0.64 0.14 ${(272 + rank * 137.5) % 360})`;
+const dayName = (day = "") => DAY.format(new Date(day));
+
+function Chart({
+  measure,
+  days,
+  series,
+}: {
+  measure: Measure;
+  days: string[];
+  series: [string, Spending[]][];
+}) {
+  const [title, words] = MEASURES[measure];
+  const heights = new Map<string, number>();
+  const bars = series.flatMap(([name, rows], rank) =>
+    [...Map.groupBy(rows, (row) => row.day)].map(([day, own]) => {
+      const amount = sum(own, measure);
+      heights.set(day, (heights.get(day) ?? 0) + amount);
+      return { name, rank, day, amount, top: heights.get(day) ?? 0 };
+    }),
+  );
+  const most = Math.max(...heights.values());
+  const total = words([...heights.values()].reduce((a, b) => a + b));
+  return (
+    <Section title={title} tools={<strong>{total}</strong>}>
+      {most ? (
+        <div class="chart">
+          <small>Highest day: {words(most)}</small>
+          <svg
+            viewBox={`0 0 ${days.length} 100`}
+            preserveAspectRatio="none"
+            role="img"
+            aria-label={`${title} by day, ${total} in all`}
+          >
+            {bars.map(({ name, rank, day, amount, top }) => (
+              <rect
+                key={`${name} ${day}`}
+                x={days.indexOf(day) + 0.12}
+                width={0.76}
+                y={100 - (100 * top) / most}
+                height={(100 * amount) / most}
+                fill={colourOf(rank)}
+              >
+                <title>{`${dayName(day)}, @${name}: ${words(amount)}`}</title>
+              </rect>
+            ))}
+          </svg>
+          <small class="line">
+            <span class="grow">{dayName(days[0])}</span>
+            {dayName(days.at(-1))}
+          </small>
+        </div>
+      ) : (
+        <small>None was reported.{measure === "usd" && " Subscriptions report no price."}</small>
+      )}
+    </Section>
+  );
+}
+
+function Spent({ rows, length }: { rows: Spending[]; length: number }) {
+  const by = parameter("owner") === "person" ? "person" : "agent";
+  if (!rows.length)
+    return (
+      <Empty icon="agent" title="No runs in this time">
+        <p>A hosted agent's run is counted here once it has ended.</p>
+      </Empty>
+    );
+  const last = Math.max(Date.now(), Date.parse(rows.at(-1)?.day ?? ""));
+  const days = Array.from({ length }, (_, at) =>
+    new Date(last - (length - 1 - at) * 86_400_000).toISOString().slice(0, 10),
+  );
+  const series = [...Map.groupBy(rows, (row) => row[by])].sort(
+    ([, a], [, b]) => sum(b, "runs") - sum(a, "runs"),
+  );
+  return (
+    <>
+      <table class="totals">
+        <thead>
+          <tr>
+            <th class="state">{by}</th>
+            {ALL.map((measure) => (
+              <th key={measure}>{MEASURES[measure][0]}</th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {series.map(([name, own], rank) => (
+            <tr key={name}>
+              <td class="line">
+                <span class="dot good" style={{ color: colourOf(rank) }} />@{name}
+              </td>
+              {ALL.map((measure) => (
+                <td key={measure}>{MEASURES[measure][1](sum(own, measure))}</td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+      {ALL.map((measure) => (
+        <Chart key={measure} measure={measure} days={days} series={series} />
+      ))}
+      <small>
+        Days are in UTC. A run that reported no usage counts as what it had reserved.{" "}
+        {isAdmin() ? "This counts everyone's runtimes." : "This counts your own runtimes."}
+      </small>
+    </>
+  );
+}
+
+function Budget({ budget }: { budget: Schemas["BudgetStanding"] }) {
+  const { of, profile, period, measure, used, limit } = budget;
+  const share = limit ? Math.min(used / limit, 1) : 1;
+  const words = MEASURES[measure][1];
+  return (
+    <li class={`budget ${share === 1 ? "bad" : share >= 0.8 ? "warn" : "accent"}`}>
+      <p class="line wrap">
+        <span class="grow">
+          {of ? `@${of}` : "The realm"}
+          {profile && ` on ${profile}`}
+        </span>
+        <small>
+          {words(used)} of {words(limit)} {measure !== "usd" && measure} a {period}
+        </small>
+      </p>
+      <div style={{ "--share": `${100 * share}%` }} />
+    </li>
+  );
+}
+
+export function Usage() {
+  const length = Number(parameter("days")) || 30;
+  const fresh = { on: ["work."] };
+  const spent = useQuery(() => call("usage.list", { days: length }), [length], fresh);
+  const budgets = useQuery(() => call("budget.list", {}), [], fresh);
+  return (
+    <Screen
+      title="Usage"
+      actions={
+        <div class="filters">
+          <Filter name="owner" any="By agent" options={[["person", "By person"]]} />
+          <Filter
+            name="days"
+            any="30 days"
+            options={["7", "90", "365"].map((each) => [each, `${each} days`])}
+          />
+        </div>
+      }
+    >
+      <Loaded query={spent}>{({ items }) => <Spent rows={items} length={length} />}</Loaded>
+      <Section title="Budgets">
+        <Loaded query={budgets}>
+          {({ items }) => (
+            <>
+              <ul class="rows stack">
+                {items.map((budget, at) => (
+                  <Budget key={at} budget={budget} />
+                ))}
+              </ul>
+              <small>
+                {items.length
+                  ? "These include what running work has reserved."
+                  : "None applies. The operator sets them in crewroom.toml."}
+              </small>
+            </>
+          )}
+        </Loaded>
+      </Section>
+    </Screen>
+  );
+}

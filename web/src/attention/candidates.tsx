@@ -1,0 +1,56 @@
+// The last row of the attention list, which unfolds to the memories and tasks that agents propose.
+import { useSignal } from "@preact/signals";
+import type { ComponentChildren } from "preact";
+import { useRef } from "preact/hooks";
+import { all } from "../api/call";
+import type { Need } from "../api/types";
+import { QuestionCard } from "../approvals/question-card";
+import { useQuery } from "../state/query";
+import { Button } from "../ui/button";
+import { Icon } from "../ui/icon";
+import { Loaded } from "../ui/screen";
+
+function Cards() {
+  // Those that are answered stay, so that nothing moves under the pointer.
+  const shown = useRef(new Set<number>()).current;
+  async function load() {
+    const open = await all("decision.list", { purpose: "candidate", open: true });
+    for (const each of open.toReversed()) if (each.may_answer) shown.add(each.id);
+    return [...shown];
+  }
+  const query = useQuery(load, [], { on: ["decision."] });
+  return (
+    <Loaded query={query}>{(ids) => ids.map((id) => <QuestionCard key={id} id={id} />)}</Loaded>
+  );
+}
+
+interface Props {
+  need: Need;
+  gone: boolean;
+  tools: ComponentChildren;
+}
+
+export function Candidates({ need, gone, tools }: Props) {
+  const open = useSignal(false);
+  function toggle() {
+    open.value = !open.value;
+  }
+  return (
+    <li class="needs">
+      <div class={`need ${gone ? "gone" : ""}`}>
+        <span class="sign accent">
+          <Icon name="agent" />
+        </span>
+        <div class="summary">
+          <strong class="gist">{need.title}</strong>
+          <small>{need.detail}</small>
+        </div>
+        <div class="line remedies">
+          <Button run={toggle}>{open.value ? "Fold" : "Go through them"}</Button>
+        </div>
+        <div class="line hiding">{tools}</div>
+      </div>
+      {open.value && <Cards />}
+    </li>
+  );
+}
