@@ -57,6 +57,9 @@ LIMITS = {
     "Lost attempts before an item fails": "{ATTEMPTS}",
     "A task's title or an action's label": "{TITLE_LENGTH} characters",
     "A result": "{RESULT_LENGTH} characters",
+    "A mail is read up to": "{MAIL_SIZE:bytes}",
+    "An `rss` connector": "{NEWS_FEEDS} addresses, of {NEWS_SIZE:bytes} each",
+    "What one git command may print": "{GIT_OUTPUT:bytes}",
     "An item's dependencies": "{DEPENDENCIES}",
     "A claim's reservations": "{RESERVATIONS} paths of {PATH_LENGTH} characters",
     "Work counts as silent": "after {SILENCE:time}",
@@ -134,7 +137,9 @@ def _keys(model: type[BaseModel], without: Collection[str] = ()) -> str:
         required = model.model_fields[name].is_required()
         plain = field.get("default") in (None, "", [], {})
         default = "" if plain else f" = `{json.dumps(field['default'])}`"
-        meaning = f" ({field['description'].rstrip('.')})" if "description" in field else ""
+        if "description" not in field:
+            sys.exit(f"Give the setting {name} of {model.__name__} a description.")
+        meaning = f" ({field['description'].rstrip('.')})"
         shown.append(f"`{name}{'?' * (not required)}`{default}{meaning}")
     return ", ".join(shown)
 

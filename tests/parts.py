@@ -20,7 +20,13 @@ def chromium():
     return next(filter(None, map(shutil.which, names)), None)
 
 
+def dovecot():
+    serves_imap = Path("/usr/lib/dovecot/imap").exists()
+    return shutil.which("dovecot", path="/usr/sbin") if serves_imap else None
+
+
 REMEDIES = {
+    dovecot: "the mail suite; enable it with: sudo apt-get install dovecot-imapd",
     postgres_programs: "the PostgreSQL suite; enable it with: sudo apt-get install postgresql",
     chromium: "the browser suite; enable it with: sudo apt-get install chromium",
     bubblewrap: "the confined agents' suite; enable it with: sudo apt-get install bubblewrap",

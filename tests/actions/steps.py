@@ -1,5 +1,7 @@
 """The steps that tests of actions share."""
 
+import json
+
 SECRET = "canary-0123456789"
 
 
@@ -23,3 +25,16 @@ def outcome(proposer, action):
 
 def carry_out(proposer, person, connector="deploy", **more):
     return outcome(proposer, approve(person, propose(proposer, connector, **more)))
+
+
+def read(member, connector, tool, **arguments):
+    """What a read answers, which has to be JSON."""
+    reading = member("connector.read", connector=connector, tool=tool, arguments=arguments)
+    assert reading["ok"], reading["result"]
+    return json.loads(reading["result"])
+
+
+def failure(member, connector, tool, **arguments):
+    reading = member("connector.read", connector=connector, tool=tool, arguments=arguments)
+    assert not reading["ok"], reading["result"]
+    return reading["result"]

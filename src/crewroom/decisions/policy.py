@@ -23,21 +23,23 @@ class Effect(StrEnum):
 class Labels(Input):
     """Set by the operator. What a tool says of itself counts for nothing."""
 
-    risk: Label | None = None
-    privacy: Label | None = None
-    groups: list[Label] = Field([])
+    risk: Label | None = Field(None, description="A word of yours for rules, such as high.")
+    privacy: Label | None = Field(None, description="A word of yours for rules, such as personal.")
+    groups: list[Label] = Field([], description="More such words.")
 
 
 class Rule(Input):
     """It applies where all that it names matches."""
 
-    effect: Annotated[Effect, AnyCase]
-    connector: Label = "*"
-    tool: Label = "*"
-    members: Names = Field([EVERYONE])
-    risk: Label | None = None
-    privacy: Label | None = None
-    group: Label | None = None
+    effect: Annotated[Effect, AnyCase] = Field(
+        description="deny, ask or allow; the strictest wins."
+    )
+    connector: Label = Field("*", description="A connector's name; * matches anything.")
+    tool: Label = Field("*", description="A tool's name; * matches anything.")
+    members: Names = Field([EVERYONE], description="Whose calls it applies to.")
+    risk: Label | None = Field(None, description="Only tools with this risk.")
+    privacy: Label | None = Field(None, description="Only tools with this privacy.")
+    group: Label | None = Field(None, description="Only tools in this group.")
 
     def applies(self, member: Row, connector: str, tool: str, labels: Labels) -> bool:
         return (

@@ -35,8 +35,8 @@ class Settings(BaseSettings):
         "info", description="debug logs every request."
     )
     vault_key: str = Field("", repr=False, description="By default, vault.key in the home.")
-    connectors: dict[TableName, AnyConnector] = Field({}, description="See actions.md.")
-    policy: list[Rule] = Field([], description="See actions.md.")
+    connectors: dict[TableName, AnyConnector] = Field({}, description="See connectors.md.")
+    policy: list[Rule] = Field([], description="See connectors.md.")
     profiles: dict[TableName, Profile] = Field({}, description="See hosted.md.")
     budgets: list[Budget] = Field([], description="See hosted.md.")
     alerts: dict[Handle, Alerts] = Field({}, description="See attention.md.")

@@ -12,7 +12,8 @@ class AgentConnector(Connector):
 
     kind: Literal["agent"]
     description: str = Field(
-        "For a tool that only you have: name it as tool. Once approved, claim the action's work."
+        "For a tool that only you have: name it as tool. Once approved, claim the action's work.",
+        description="What it is for, as members are told.",
     )
 
     def destination(self) -> str:

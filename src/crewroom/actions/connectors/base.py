@@ -73,18 +73,18 @@ def secrets_in(url: str) -> list[str]:
 
 
 class ToolSettings(Labels):
-    read_by: Names = Field([], description="Marks it as a read, which these may call unasked.")
+    read_by: Names = Field([], description="Who may call it as a read, unasked.")
 
 
 class Connector(Labels, ABC):
     by_server: ClassVar[bool] = True
     only_tool: ClassVar[str | None] = None
 
-    description: str = ""
-    account: Phrase = ""
-    users: Names = Field([EVERYONE])
-    approvers: Names = Field([ADMINS], min_length=1)
-    timeout: float = Field(30, gt=0, le=limits.HOUR)
+    description: str = Field("", description="What it is for, as members are told.")
+    account: Phrase = Field("", description="In whose name it acts, as approvers are told.")
+    users: Names = Field([EVERYONE], description="Who may use it.")
+    approvers: Names = Field([ADMINS], min_length=1, description="Who may approve its actions.")
+    timeout: float = Field(30, gt=0, le=limits.HOUR, description="Seconds for one call.")
 
     @abstractmethod
     def destination(self) -> str:
@@ -145,7 +145,9 @@ class Connector(Labels, ABC):
 class OneTool(Connector, ToolSettings, ABC):
     """A connector that does one thing, and so takes that tool's settings itself."""
 
-    arguments: dict[str, Any] = Field({"type": "object"}, description="A JSON schema.")
+    arguments: dict[str, Any] = Field(
+        {"type": "object"}, description="A JSON schema for a call's arguments."
+    )
 
     def settings_for(self, tool: str) -> ToolSettings:
         return self

@@ -8,8 +8,11 @@ from pydantic import BeforeValidator, Field
 from crewroom.actions.connectors.agent import AgentConnector
 from crewroom.actions.connectors.base import Arguments, Connector, Outcome, Verdict
 from crewroom.actions.connectors.command import CommandConnector
+from crewroom.actions.connectors.email import EmailConnector
+from crewroom.actions.connectors.git import GitConnector
 from crewroom.actions.connectors.http import HttpConnector
 from crewroom.actions.connectors.mcp import McpConnector
+from crewroom.actions.connectors.rss import RssConnector
 from crewroom.decisions.audience import is_named
 from crewroom.kernel.digests import canonical
 from crewroom.kernel.errors import NotFound
@@ -25,7 +28,13 @@ def _kind_in_any_case(table: Any) -> Any:
 
 
 AnyConnector = Annotated[
-    HttpConnector | CommandConnector | McpConnector | AgentConnector,
+    HttpConnector
+    | CommandConnector
+    | McpConnector
+    | AgentConnector
+    | EmailConnector
+    | RssConnector
+    | GitConnector,
     Field(discriminator="kind"),
     BeforeValidator(_kind_in_any_case),
 ]

@@ -22,9 +22,13 @@ class CommandConnector(OneTool):
     only_tool: ClassVar[str] = "run"
 
     kind: Literal["command"]
-    command: list[str] = Field(min_length=1, repr=False)
-    env: dict[str, Secret] = Field({}, repr=False)
-    cwd: Path = Path("/")
+    command: list[str] = Field(
+        min_length=1,
+        repr=False,
+        description="The program and its arguments, with {name} for a slot.",
+    )
+    env: dict[str, Secret] = Field({}, repr=False, description="Variables for the program.")
+    cwd: Path = Field(Path("/"), description="The folder that it runs in.")
 
     @model_validator(mode="after")
     def _fixed_program(self) -> Self:

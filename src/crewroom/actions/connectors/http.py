@@ -27,12 +27,12 @@ class HttpConnector(OneTool):
     only_tool: ClassVar[str] = "request"
 
     kind: Literal["http"]
-    url: Address = Field(repr=False)
+    url: Address = Field(repr=False, description="The one address that it calls.")
     method: Annotated[
         Literal["POST", "PUT", "PATCH", "DELETE", "GET"],
         BeforeValidator(lambda it: str(it).upper()),
-    ] = "POST"
-    headers: dict[str, Secret] = Field({}, repr=False)
+    ] = Field("POST", description="With GET, the arguments go in the query.")
+    headers: dict[str, Secret] = Field({}, repr=False, description="Sent with each call.")
 
     def destination(self) -> str:
         return f"{self.method} {origin_of(self.url)}"

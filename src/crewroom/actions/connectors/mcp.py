@@ -38,12 +38,14 @@ class McpTool(ToolSettings):
 
 class McpConnector(Connector):
     kind: Literal["mcp"]
-    command: list[Secret] = Field([], repr=False)
-    env: dict[str, Secret] = Field({}, repr=False)
-    cwd: Path = Path("/")
-    url: Address | None = Field(None, repr=False)
-    headers: dict[str, Secret] = Field({}, repr=False)
-    tools: dict[str, McpTool] = Field({})
+    command: list[Secret] = Field([], repr=False, description="Starts a server over stdio.")
+    env: dict[str, Secret] = Field({}, repr=False, description="Variables for that program.")
+    cwd: Path = Field(Path("/"), description="The folder that it runs in.")
+    url: Address | None = Field(
+        None, repr=False, description="A server over HTTP, in place of command."
+    )
+    headers: dict[str, Secret] = Field({}, repr=False, description="Sent to that address.")
+    tools: dict[str, McpTool] = Field({}, description="Settings for single tools.")
 
     _offers: dict[str, Offer] | None = PrivateAttr(None)
     _offered_at: float = PrivateAttr(0)

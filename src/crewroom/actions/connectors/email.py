@@ -1,0 +1,102 @@
+"""`kind = "email"`: reads and archives one account's mail over IMAP, and sends over SMTP."""
+
+import asyncio
+import time
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+from urllib.parse import urlsplit
+
+from pydantic import Field, PrivateAttr, ValidationInfo, field_validator
+
+from crewroom.actions.connectors import email_requests as tools
+from crewroom.actions.connectors.base import Secret
+from crewroom.actions.connectors.toolset import Answer, Failure, Request, Toolset
+
+
+class EmailConnector(Toolset):
+    requests: ClassVar[dict[str, type[Request]]] = {
+        "status": tools.Status,
+        "list": tools.List,
+        "read": tools.Read,
+        "send": tools.Send,
+        "archive": tools.Archive,
+    }
+
+    kind: Literal["email"]
+    account: str = Field(description="The address that mail is sent from.")
+    imap: str = Field(description="imaps://HOST for TLS, or imap://HOST for STARTTLS.")
+    smtp: str = Field(description="smtps://HOST for TLS, or smtp://HOST for STARTTLS.")
+    password: Secret = Field(repr=False, description="For both servers.")
+    username: Secret = Field("", description="The login, if it is the account's part before @.")
+    folder: str = Field("INBOX", description="The folder that is read.")
+    archive: str | None = Field(None, description="By default, the server's own archive folder.")
+    ca_file: Path | None = Field(None, description="Certificates to trust, for a private server.")
+
+    # Servers allow an account only a few connections at a time.
+    _turn: asyncio.Semaphore = PrivateAttr(default_factory=lambda: asyncio.Semaphore(4))
+
+    @field_validator("account")
+    @classmethod
+    def _an_address(cls, account: str) -> str:
+        return tools.split_mailbox(account)[1]
+
+    @field_validator("imap", "smtp")
+    @classmethod
+    def _a_server(cls, url: str, info: ValidationInfo) -> str:
+        name, url = info.field_name, url.strip().lower().rstrip("/")
+        parts = urlsplit(url if "://" in url else f"{name}s://{url}")
+        bare = parts.hostname and parts.port != 0 and not (parts.path or parts.query or "@" in url)
+        if parts.scheme not in (name, f"{name}s") or not bare:
+            raise ValueError(f"give {name}s://HOST for TLS, or {name}://HOST for STARTTLS")
+        return parts.geturl()
+
+    def destination(self) -> str:
+        return f"the mail servers {self.imap} and {self.smtp}"
+
+    def route(self) -> Any:
+        places = [self.imap, self.smtp, self.folder, self.archive, str(self.ca_file)]
+        return [*places, self.username, self.password]
+
+    def secrets(self) -> list[str]:
+        return [self.password]
+
+    async def answer(self, request: Request, key: str) -> Answer:
+        # Neither protocol can be asked whose session this is, so the login's name has to say.
+        name = self.username.lower()
+        if name and name not in (self.account.lower(), self.account.lower().partition("@")[0]):
+            raise Failure(
+                f"This connector signs in to another account than {self.account}, so nothing was "
+                "done. The operator can correct username or account in crewroom.toml."
+            )
+        deadline = time.monotonic() + self.timeout
+        try:
+            await asyncio.wait_for(self._turn.acquire(), self.timeout * 0.75)
+        except TimeoutError:
+            raise Failure("Nothing was done: other calls kept this account busy. Retry.") from None
+        try:
+            return await asyncio.to_thread(self._answer, request, key, deadline)
+        finally:
+            self._turn.release()
+
+    def _answer(self, request: Request, key: str, deadline: float) -> Answer:
+        from crewroom.actions.connectors.email_box import Box
+        from crewroom.actions.connectors.email_sending import send
+        from crewroom.actions.connectors.email_servers import Login, surely_nothing
+
+        # One wait ends well before the call does, so that never having arrived is known.
+        login = Login(self.username or self.account, self.password, self.ca_file, self.timeout / 2)
+        if isinstance(request, tools.Send):
+            thread = {}
+            if request.in_reply_to:
+                with surely_nothing("Nothing was sent"), login.imap(self.imap) as client:
+                    thread = Box(client, self.folder).reply_headers(request.in_reply_to)
+            with login.smtp(self.smtp) as sender:
+                return send(sender, self.account, request, thread, key, deadline)
+        with login.imap(self.imap) as client:
+            box = Box(client, self.folder, writable=request.has_effect)
+            if isinstance(request, tools.Archive):
+                return box.archive(request.id, self.archive)
+            with surely_nothing("The mail could not be read"):
+                if isinstance(request, tools.List):
+                    return box.list(request)
+                return box.read(request) if isinstance(request, tools.Read) else box.status()

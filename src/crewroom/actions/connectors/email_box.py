@@ -1,0 +1,118 @@
+"""One IMAP folder. A mail's id is the folder's UIDVALIDITY and its UID, so it never shifts."""
+
+import contextlib
+from email.message import EmailMessage
+from typing import Any
+
+from imapclient import IMAPClient
+
+from crewroom.actions.connectors import email_text
+from crewroom.actions.connectors.email_requests import List, Read
+from crewroom.actions.connectors.email_servers import surely_nothing
+from crewroom.actions.connectors.toolset import Answer, Failure, fitting, going_on
+from crewroom.kernel import limits
+
+_HEADING = "BODY.PEEK[HEADER.FIELDS (FROM SUBJECT DATE)]<0.20000>"
+_THREAD = "BODY.PEEK[HEADER.FIELDS (MESSAGE-ID REFERENCES IN-REPLY-TO)]"
+
+
+def _content(fetched: dict[bytes, Any]) -> EmailMessage:
+    raw = next((value for name, value in fetched.items() if name.startswith(b"BODY[")), None)
+    return email_text.parse(raw or b"")
+
+
+class Box:
+    def __init__(self, client: IMAPClient, folder: str, *, writable: bool = False) -> None:
+        self._client, self._folder = client, folder
+        with surely_nothing(f"Could not open the folder {folder}"):
+            state = client.select_folder(folder, readonly=not writable)
+            self._validity = state[b"UIDVALIDITY"]
+            self._last = state.get(b"UIDNEXT", 0) - 1
+            if self._last < 0:  # some servers leave it out
+                self._last = max(client.search("ALL"), default=0)
+
+    def _id(self, uid: int) -> str:
+        return f"{self._validity}-{uid}"
+
+    def _uid(self, mail_id: str) -> int:
+        validity, uid = map(int, mail_id.split("-"))
+        if validity != self._validity:
+            raise Failure("That id is from before the folder was renumbered. List the mail again.")
+        if not 0 < uid <= self._last:
+            raise Failure(f"There is no mail {mail_id}. Take an id from list.")
+        return uid
+
+    def _fetch(self, mail_id: str, *items: str) -> Any:
+        uid = self._uid(mail_id)
+        if not (fetched := self._client.fetch([uid], items).get(uid)):
+            raise Failure(f"Mail {mail_id} is no longer in {self._folder}.")
+        return fetched
+
+    def status(self) -> Answer:
+        return {"folder": self._folder, "latest": self._id(self._last)}
+
+    def list(self, request: List) -> Answer:
+        answer: Answer = {}
+        validity, _, seen = (request.after or "").partition("-")
+        resumes = validity == str(self._validity)
+        after = int(seen) if resumes else 0
+        # A range up to * includes the last mail, even if that lies before its start.
+        found = self._client.search(["UID", f"{after + 1}:*", "UNDELETED"])
+        uids = sorted(uid for uid in found if uid > after)
+        if not resumes and request.after != "start":
+            if request.after:
+                answer["reset"] = "The folder was renumbered, so you may have seen these before."
+            if earlier := len(uids[: -request.limit]):
+                answer["earlier"] = f"{earlier} older mails are left out. after=start lists all."
+            uids = uids[-request.limit :]
+        fetched = self._client.fetch(uids[: request.limit], ["FLAGS", _HEADING])
+        uids = [uid for uid in uids[: request.limit] if uid in fetched] + uids[request.limit :]
+        mails = fitting(
+            self._marks(uid, fetched[uid]) | email_text.heading(_content(fetched[uid]))
+            for uid in sorted(fetched)
+        )
+        checkpoint = mails[-1]["id"] if mails else self._id(after)
+        more = going_on(len(mails) < len(uids), f"after={checkpoint}")
+        return {"mails": mails, "checkpoint": checkpoint} | answer | more
+
+    def _marks(self, uid: int, fetched: Any) -> Answer:
+        flags = fetched[b"FLAGS"]
+        unread, answered = b"\\Seen" not in flags, b"\\Answered" in flags
+        return {"id": self._id(uid), "unread": unread, "answered": answered}
+
+    def read(self, request: Read) -> Answer:
+        body = f"BODY.PEEK[]<0.{limits.MAIL_SIZE}>"
+        fetched = self._fetch(request.id, "FLAGS", "RFC822.SIZE", body)
+        answer = self._marks(self._uid(request.id), fetched)
+        if fetched[b"RFC822.SIZE"] > limits.MAIL_SIZE:
+            answer["cut"] = f"Only the first {limits.MAIL_SIZE:,} bytes of this mail were read."
+        return email_text.whole(answer, _content(fetched), request.attachment, request.offset)
+
+    def reply_headers(self, mail_id: str) -> dict[str, str]:
+        mail = _content(self._fetch(mail_id, _THREAD))
+        own = email_text.message_ids(mail, "message-id")[:1]
+        before = email_text.message_ids(mail, "references")
+        chain = (before or email_text.message_ids(mail, "in-reply-to")[:1]) + own
+        headers = {"In-Reply-To": own, "References": chain[:1] + chain[1:][-50:]}
+        return {name: "\n ".join(ids) for name, ids in headers.items() if ids}
+
+    def archive(self, mail_id: str, folder: str | None) -> Answer:
+        client, uid = self._client, self._uid(mail_id)
+        with surely_nothing("It was not archived"):
+            if not client.fetch([uid], ["FLAGS"]):
+                return {"id": mail_id, "moved": False, "note": f"It had left {self._folder}."}
+            # Copying and deleting instead could be left half done.
+            if not client.has_capability("MOVE"):
+                raise Failure("This server cannot move mail (IMAP MOVE). Archive it by hand.")
+            marked = map(client.find_special_folder, [b"\\Archive", b"\\All"])
+            folder = folder or next(filter(None, marked), "Archive")
+            if not client.folder_exists(folder):
+                with contextlib.suppress(IMAPClient.Error):  # another call may just have made it
+                    client.create_folder(folder)
+        try:
+            client.move([uid], folder)
+        except IMAPClient.AbortError:
+            raise
+        except IMAPClient.Error as error:
+            raise Failure(f"It was not archived: {error}") from None
+        return {"id": mail_id, "moved": True, "folder": folder}

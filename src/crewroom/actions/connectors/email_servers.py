@@ -1,0 +1,105 @@
+"""Signing in to IMAP and SMTP servers. A password goes over verified TLS, or to loopback."""
+
+import base64
+import contextlib
+import ipaddress
+import smtplib
+import socket
+import ssl
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from imapclient import IMAPClient
+
+from crewroom.actions.connectors.toolset import Failure
+
+_PORTS = {"imaps": 993, "imap": 143, "smtps": 465, "smtp": 587}
+
+
+def is_loopback(connection: socket.socket | None) -> bool:
+    return connection is not None and ipaddress.ip_address(connection.getpeername()[0]).is_loopback
+
+
+@dataclass(frozen=True)
+class Login:
+    username: str
+    password: str = field(repr=False)
+    ca_file: Path | None
+    patience: float
+
+    def _tls(self) -> ssl.SSLContext:
+        return ssl.create_default_context(cafile=self.ca_file and self.ca_file.expanduser())
+
+    @contextlib.contextmanager
+    def imap(self, url: str) -> Iterator[IMAPClient]:
+        host, port, encrypted = _place(url)
+        with contextlib.ExitStack() as stack:
+            with surely_nothing(f"Could not sign in to {url}"):
+                tls = self._tls()
+                client = IMAPClient(
+                    host, port, ssl=encrypted, ssl_context=tls, timeout=self.patience
+                )
+                stack.enter_context(client)
+                if not encrypted and client.has_capability("STARTTLS"):
+                    client.starttls(tls)
+                _require_privacy(client.socket(), url)
+                if (self.username + self.password).isascii():
+                    client.login(self.username, self.password)
+                else:
+                    client.plain_login(self.username, self.password)
+            yield client
+
+    @contextlib.contextmanager
+    def smtp(self, url: str) -> Iterator[smtplib.SMTP]:
+        host, port, encrypted = _place(url)
+        with contextlib.ExitStack() as stack:
+            with surely_nothing(f"Could not sign in to {url}"):
+                tls = self._tls()
+                client = (
+                    smtplib.SMTP_SSL(host, port, timeout=self.patience, context=tls)
+                    if encrypted
+                    else smtplib.SMTP(host, port, timeout=self.patience)
+                )
+                stack.callback(_hang_up, client)
+                client.ehlo()
+                if not encrypted and client.has_extn("starttls"):
+                    client.starttls(context=tls)
+                    client.ehlo()
+                _require_privacy(client.sock, url)
+                if (self.username + self.password).isascii():
+                    client.login(self.username, self.password)
+                else:  # which smtplib cannot encode
+                    plain = base64.b64encode(f"\0{self.username}\0{self.password}".encode())
+                    code, reply = client.docmd("AUTH", f"PLAIN {plain.decode()}")
+                    if code != 235:
+                        raise smtplib.SMTPAuthenticationError(code, reply)
+            yield client
+
+
+def _place(url: str) -> tuple[str, int, bool]:
+    parts = urlsplit(url)
+    return parts.hostname or "", parts.port or _PORTS[parts.scheme], parts.scheme.endswith("s")
+
+
+def _require_privacy(connection: socket.socket | None, url: str) -> None:
+    if not isinstance(connection, ssl.SSLSocket) and not is_loopback(connection):
+        raise Failure(f"{url} offers no TLS, so the password was not sent. Use its TLS port.")
+
+
+def _hang_up(client: smtplib.SMTP) -> None:
+    """A bad goodbye changes nothing about what went before."""
+    with contextlib.closing(client), contextlib.suppress(OSError):
+        client.quit()
+
+
+@contextlib.contextmanager
+def surely_nothing(what: str) -> Iterator[None]:
+    """For the steps before any effect: whatever goes wrong in them is a plain failure."""
+    try:
+        yield
+    except Failure:
+        raise
+    except Exception as error:
+        raise Failure(f"{what}: {str(error) or type(error).__name__}") from None

@@ -1,0 +1,205 @@
+"""`kind = "git"`: reads the history of one repository on the server's machine.
+
+It runs only plumbing commands, and turns off each way in which they would start another program.
+"""
+
+import asyncio
+import contextlib
+import hashlib
+import os
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import AfterValidator, Field
+
+from crewroom.actions.connectors.toolset import (
+    Answer,
+    Failure,
+    Request,
+    Toolset,
+    fitting,
+    going_on,
+    line,
+    with_text,
+)
+from crewroom.kernel import limits
+
+_GIT = ["git", "--no-pager", "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}"]
+_ENVIRONMENT = {
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_LITERAL_PATHSPECS": "1",
+    # A partial clone would fetch what it lacks, with a command from its config.
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_ALLOW_PROTOCOL": "",
+    "LC_ALL": "C",
+}
+_BRANCHES = ["refs/heads", "refs/remotes"]
+_COMMIT = ["rev-list", "--no-commit-header", "--encoding=UTF-8"]
+_DIFF = ["diff-tree", "-r", "-M", "--no-ext-diff", "--no-textconv", "--no-commit-id", "--root"]
+
+
+def _revision(text: str) -> str:
+    text = text.strip()
+    if not text or text[0] in "-^" or not text.isprintable() or ":" in text or ".." in text:
+        raise ValueError("give one branch, tag or commit id")
+    return text
+
+
+Revision = Annotated[str, Field(max_length=250), AfterValidator(_revision)]
+FilePath = Annotated[str, Field(max_length=1000, pattern=r"^[^\x00]+$")]
+
+
+class Status(Request):
+    """Show the heads, and a mark that changes when any branch or tag does."""
+
+
+class Log(Request):
+    """List commits, newest first. Once you have all, keep the checkpoint as next time's after."""
+
+    ref: Revision = "HEAD"
+    after: Revision | None = Field(None, description="Leave out this commit and those before it.")
+    path: FilePath | None = None
+    limit: int = Field(30, ge=1, le=200)
+    offset: int = Field(0, ge=0, le=10**9)
+
+
+class Branches(Request):
+    """List branches with the date of their last commit, oldest first, and if they are merged."""
+
+    base: Revision = "HEAD"
+    offset: int = Field(0, ge=0)
+
+
+class Show(Request):
+    """Show a commit's message, and its changes against its first parent."""
+
+    ref: Revision = "HEAD"
+    path: FilePath | None = None
+    offset: int = Field(0, ge=0)
+
+
+class GitConnector(Toolset):
+    requests: ClassVar[dict[str, type[Request]]] = {
+        "status": Status,
+        "log": Log,
+        "branches": Branches,
+        "show": Show,
+    }
+
+    kind: Literal["git"]
+    path: Path = Field(description="A repository on the server's machine, bare or not.")
+
+    def destination(self) -> str:
+        return f"the git repository {self.path.name}"
+
+    def route(self) -> Any:
+        return str(self.path)
+
+    async def answer(self, request: Request, key: str) -> Answer:
+        if isinstance(request, Log):
+            return await self._log(request)
+        if isinstance(request, Branches):
+            return await self._branches(request)
+        return await (self._show(request) if isinstance(request, Show) else self._status())
+
+    async def _git(self, *arguments: str, or_else: str = "") -> str:
+        folder = self.path.expanduser().absolute()
+        # Named outright, or git would go looking in the folders above.
+        store = folder / ".git" if (folder / ".git").exists() else folder
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *[*_GIT, "-c", "core.quotePath=false", f"--git-dir={store}", *arguments],
+                env=_ENVIRONMENT | {"PATH": os.environ.get("PATH", os.defpath)},
+                cwd="/",
+                stdin=asyncio.subprocess.DEVNULL,
+                stdout=asyncio.subprocess.PIPE,
+                stderr=asyncio.subprocess.DEVNULL,
+            )
+        except OSError as error:
+            raise Failure(f"git could not be started: {error.strerror}.") from None
+        output = bytearray()
+        try:
+            while process.stdout and (part := await process.stdout.read(65_536)):
+                output += part
+                if len(output) > limits.GIT_OUTPUT:
+                    raise Failure(f"That is over {limits.GIT_OUTPUT:,} bytes. Name one path.")
+        except BaseException:
+            with contextlib.suppress(ProcessLookupError):
+                process.kill()
+            await process.communicate()
+            raise
+        if (code := await process.wait()) == 1 and or_else:
+            raise Failure(or_else)
+        if code:
+            raise Failure(
+                f"git could not read that in {self.path.name}. Check any path you gave; the "
+                "operator can check that the connector's path is a complete repository."
+            )
+        return output.decode(errors="replace")
+
+    async def _commit(self, revision: str) -> str:
+        unknown = f"There is no commit {revision!r}. branches and log show those there are."
+        verify = ["rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}"]
+        return (await self._git(*verify, or_else=unknown)).strip()
+
+    async def _rows(self, *arguments: str) -> list[list[str]]:
+        return [row.split("\0") for row in (await self._git(*arguments)).split("\n") if row]
+
+    async def _status(self) -> Answer:
+        rows = await self._rows("for-each-ref", "--format=%(refname)%00%(objectname)%00%(HEAD)")
+        heads = [
+            {"name": name.removeprefix("refs/heads/"), "commit": commit, "current": here == "*"}
+            for name, commit, here in rows
+            if name.startswith("refs/heads/")
+        ]
+        shown = fitting(heads[:100])
+        mark = hashlib.sha256(repr(rows).encode()).hexdigest()[:16]
+        return {"heads": shown, "mark": mark} | going_on(shown != heads, "the tool branches")
+
+    async def _log(self, request: Log) -> Answer:
+        tip = await self._commit(request.ref)
+        rows = await self._rows(
+            *[*_COMMIT, "--format=%H%x00%an%x00%cI%x00%s"],
+            *[f"--skip={request.offset}", f"--max-count={request.limit + 1}", tip],
+            *([f"^{await self._commit(request.after)}"] if request.after else []),
+            *["--", *filter(None, [request.path])],
+        )
+        commits = fitting(
+            {"commit": commit, "author": line(author), "date": date, "subject": line(subject)}
+            for commit, author, date, subject in rows[: request.limit]
+        )
+        how = f"ref={tip} and offset={request.offset + len(commits)}"
+        return {"commits": commits, "checkpoint": tip} | going_on(len(commits) < len(rows), how)
+
+    async def _branches(self, request: Branches) -> Answer:
+        base = await self._commit(request.base)
+        merged = await self._rows(
+            "for-each-ref", "--format=%(refname:short)", f"--merged={base}", *_BRANCHES
+        )
+        names = {name for (name,) in merged}
+        fields = "symref refname:short objectname committerdate:iso-strict authorname subject"
+        layout = "%00".join(f"%({name})" for name in fields.split())
+        rows = await self._rows(
+            "for-each-ref", "--sort=committerdate", f"--format={layout}", *_BRANCHES
+        )
+        branches = [
+            {"name": name, "commit": commit, "date": date, "merged": name in names}
+            | {"author": line(author), "subject": line(subject)}
+            for alias, name, commit, date, author, subject in rows
+            if not alias
+        ][request.offset :]
+        shown = fitting(branches)
+        how = f"offset={request.offset + len(shown)}"
+        return {"base": base, "branches": shown} | going_on(shown != branches, how)
+
+    async def _show(self, request: Show) -> Answer:
+        commit = await self._commit(request.ref)
+        about = await self._git(*_COMMIT, "--format=%P%x00%an%x00%cI%x00%B", "-1", commit, "--")
+        parents, author, date, message = about.split("\0", 3)
+        changes = await self._git(
+            *[*_DIFF, "--stat=200", "--patch", "--submodule=short", *parents.split()[:1], commit],
+            *["--", *filter(None, [request.path])],
+        )
+        answer = {"commit": commit, "author": line(author), "date": date}
+        return with_text(answer, f"{message.strip()}\n\n{changes}", request.offset)

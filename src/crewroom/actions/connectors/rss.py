@@ -1,0 +1,214 @@
+"""`kind = "rss"`: reads RSS and Atom from the addresses that the operator lists."""
+
+import asyncio
+import hashlib
+import io
+import re
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal
+from urllib.parse import parse_qsl, urljoin, urlsplit
+
+from pydantic import Field
+
+from crewroom.actions.connectors.base import Address, origin_of
+from crewroom.actions.connectors.toolset import (
+    Answer,
+    Failure,
+    Request,
+    Toolset,
+    compact,
+    fitting,
+    going_on,
+    line,
+)
+from crewroom.kernel import limits
+
+_FIRST_LOOK = 10  # entries of a feed that has no checkpoint yet
+_SUMMARY = 2000
+_REDIRECTS = 5
+
+
+class Status(Request):
+    """Show a mark for each feed that changes when its entries do."""
+
+
+class Entries(Request):
+    """List entries, each feed's oldest first. Keep the checkpoint; give it next time as after."""
+
+    after: str | None = Field(
+        None,
+        pattern=r"^(start|[0-9a-f.-]{0,2000})$",
+        description="A checkpoint, or start for all entries. Without it: the latest.",
+    )
+    limit: int = Field(25, ge=1, le=100)
+
+
+@dataclass
+class _Feed:
+    key: str
+    source: str
+    entries: list[Any] = field(default_factory=list)  # oldest first
+    error: str | None = None
+
+
+class RssConnector(Toolset):
+    requests: ClassVar[dict[str, type[Request]]] = {"status": Status, "entries": Entries}
+
+    kind: Literal["rss"]
+    urls: list[Address] = Field(
+        min_length=1, max_length=limits.NEWS_FEEDS, repr=False, description="RSS or Atom addresses."
+    )
+
+    def destination(self) -> str:
+        return f"the news at {', '.join(dict.fromkeys(map(origin_of, self.urls)))}"
+
+    def route(self) -> Any:
+        return self.urls
+
+    def secrets(self) -> list[str]:
+        # Not the path: the entries' own links often share it.
+        parts = [urlsplit(url) for url in self.urls]
+        tokens = [value for it in parts for _, value in parse_qsl(it.query) if len(value) >= 16]
+        return [*tokens, *(it.password or "" for it in parts)]
+
+    async def answer(self, request: Request, key: str) -> Answer:
+        urls = dict.fromkeys(self.urls)
+        feeds = await asyncio.gather(*(self._load(url) for url in urls))
+        errors = [{"feed": it.source, "error": it.error} for it in feeds if it.error]
+        if len(errors) == len(feeds):
+            raise Failure(" ".join(f"The {it.source} {it.error}" for it in feeds))
+        if isinstance(request, Entries):
+            answer = await asyncio.to_thread(_entries, feeds, request)
+        else:
+            answer = {"feeds": [_status(it) for it in feeds if not it.error]}
+        return answer | ({"errors": errors} if errors else {})
+
+    async def _load(self, url: str) -> _Feed:
+        import httpx2
+
+        feed = _Feed(_mark(url)[:6], f"feed {self.urls.index(url) + 1} ({urlsplit(url).hostname})")
+        try:
+            # One slow feed must not cost the others their turn.
+            async with asyncio.timeout(self.timeout / 2):
+                content, kind = await _download(url)
+            await asyncio.to_thread(_parse, feed, url, content, kind)
+        except Failure as failure:
+            feed.error = str(failure)
+        except (TimeoutError, httpx2.HTTPError, httpx2.InvalidURL) as error:
+            feed.error = f"could not be reached ({type(error).__name__})."
+        return feed
+
+
+async def _download(url: str) -> tuple[bytes, str]:
+    import httpx2
+
+    async with httpx2.AsyncClient(timeout=None, headers={"User-Agent": "Crewroom"}) as client:
+        request = client.build_request("GET", url)
+        for _ in range(_REDIRECTS):
+            response = await client.send(request, stream=True)
+            if not (onward := response.next_request):
+                break
+            await response.aclose()
+            # Elsewhere would be an address that the operator did not list.
+            old, new = request.url, onward.url
+            same_place = (new.scheme, new.port) in ((old.scheme, old.port), ("https", None))
+            if new.host != old.host or not same_place:
+                raise Failure(f"has moved to {line(origin_of(str(new)), 80)}. List it in urls.")
+            request = onward
+        if not response.is_success:
+            raise Failure(f"answered {response.status_code}. Check its address in urls.")
+        content = bytearray()
+        async for part in response.aiter_bytes():
+            content += part
+            if len(content) > limits.NEWS_SIZE:
+                raise Failure(f"is larger than {limits.NEWS_SIZE:,} bytes. List a shorter feed.")
+        return bytes(content), response.headers.get("Content-Type", "application/xml")
+
+
+def _parse(feed: _Feed, url: str, content: bytes, kind: str) -> None:
+    import feedparser
+
+    # A declared entity can make a small file huge.
+    content = re.sub(rb"<!ENTITY\s[^<>]*>", b"", content)
+    try:
+        # As a stream: it would take bytes for a file's name. Styles stay, to tell what they hide.
+        parsed = feedparser.parse(
+            io.BytesIO(content), response_headers={"content-type": kind}, sanitize_html=False
+        )
+    except Exception:
+        parsed = {}
+    broken = hasattr(parsed.get("bozo_exception"), "getLineNumber") and not parsed["entries"]
+    if not parsed.get("version") or broken:
+        raise Failure("is not readable as RSS or Atom. Check its address in urls.")
+    feed.entries = parsed["entries"][::-1]
+    if all(map(_date, feed.entries)):
+        feed.entries.sort(key=lambda entry: _date(entry) or "")
+    site = origin_of(url)
+    for entry in feed.entries:
+        entry["site"], entry["feed"] = site, parsed["feed"].get("title") or feed.source
+
+
+def _mark(*parts: Any) -> str:
+    return hashlib.sha256(compact(parts).encode(errors="replace")).hexdigest()[:10]
+
+
+def _date(entry: Any) -> str | None:
+    moment = dict.get(entry, "published_parsed") or dict.get(entry, "updated_parsed")
+    return "{:04}-{:02}-{:02}T{:02}:{:02}:{:02}Z".format(*moment) if moment else None
+
+
+def _id(entry: Any) -> str:
+    names = (entry.get(name) for name in ("id", "link", "title", "summary"))
+    return _mark(next(filter(None, names), ""), _date(entry))
+
+
+def _status(feed: _Feed) -> Answer:
+    return {"feed": feed.source, "mark": _mark(sorted(map(_id, feed.entries)))}
+
+
+def _text(detail: Any) -> str:
+    from crewroom.actions.connectors.html_text import visible_text
+
+    value = str(detail.get("value", ""))
+    return visible_text(value)[0] if "html" in detail.get("type", "") else value
+
+
+def _shown(entry: Any) -> Answer:
+    bodies = [*entry.get("content", []), entry.get("summary_detail", {})]
+    text = _text(bodies[0])
+    try:
+        link = urljoin(entry["site"], entry["link"]) if entry.get("link") else ""
+    except ValueError:
+        link = ""
+    return {
+        "id": _id(entry),
+        "feed": line(entry["feed"]),
+        "title": line(_text(entry.get("title_detail", {})), 300),
+        "link": link if link.startswith(("http://", "https://")) and len(link) < 2000 else None,
+        "date": _date(entry),
+        "text": text[:_SUMMARY],
+    } | ({"cut": "The rest is at its link."} if len(text) > _SUMMARY else {})
+
+
+def _entries(feeds: list[_Feed], request: Entries) -> Answer:
+    """A checkpoint names the last entry given of each feed, since their clocks do not agree."""
+    given = dict(each.partition("-")[::2] for each in (request.after or "").split("."))
+    reached = {feed.key: given[feed.key] for feed in feeds if feed.key in given}
+    waiting: list[tuple[str, Any]] = []
+    earlier = 0
+    for feed in feeds:
+        ids = list(map(_id, feed.entries))
+        if feed.key in reached or request.after == "start":
+            start = max((n for n, it in enumerate(ids, 1) if it == given.get(feed.key)), default=0)
+        else:
+            start = max(0, len(ids) - _FIRST_LOOK)
+            earlier += start
+        if not feed.error:
+            reached[feed.key] = ids[start - 1] if start else ""
+        waiting += [(feed.key, entry) for entry in feed.entries[start:]]
+    entries = fitting(_shown(entry) for _, entry in waiting[: request.limit])
+    reached |= {key: _id(entry) for key, entry in waiting[: len(entries)]}
+    answer: Answer = {"entries": entries, "checkpoint": ".".join(map("-".join, reached.items()))}
+    if earlier:
+        answer["earlier"] = f"{earlier} older entries are left out. after=start lists all."
+    return answer | going_on(len(entries) < len(waiting), "this checkpoint as after")

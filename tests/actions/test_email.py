@@ -1,0 +1,227 @@
+import asyncio
+import json
+
+import pytest
+
+from crewroom.actions.connectors import email_servers
+from crewroom.actions.connectors.email import EmailConnector
+from crewroom.actions.connectors.html_text import visible_text
+from tests.actions.steps import approve, carry_out, failure, outcome, propose, read
+from tests.mail import MailServers, letter
+from tests.realms import Realm, eventually, refused
+
+NOTE = {"to": ["bo@example.net"], "subject": "Hi", "body": "Yes."}
+
+
+@pytest.fixture(scope="module")
+def servers():
+    with MailServers() as servers:
+        yield servers
+
+
+@pytest.fixture
+def box(servers):
+    return servers.account()
+
+
+@pytest.fixture
+def realm(home, box):
+    with Realm(home, connectors={"mail": box.table(read_by=["claude"])}) as realm:
+        yield realm
+
+
+def ids(claude, **arguments):
+    return [mail["id"] for mail in read(claude, "mail", "list", **arguments)["mails"]]
+
+
+def send(claude, ada, connector="mail", **arguments):
+    return carry_out(claude, ada, connector, tool="send", arguments=NOTE | arguments)
+
+
+def test_listing_goes_on_from_a_checkpoint_and_nothing_is_marked_as_read(claude, box):
+    box.deliver(*(letter(f"Mail {n}") for n in range(3)))
+    status, latest = read(claude, "mail", "status"), read(claude, "mail", "list", limit=2)
+    assert [mail["subject"] for mail in latest["mails"]] == ["Mail 1", "Mail 2"]
+    assert latest["earlier"].startswith("1 older")
+    first = read(claude, "mail", "list", after="start", limit=2)
+    assert f"after={first['checkpoint']}" in first["more"]
+    assert ids(claude, after=first["checkpoint"]) == [latest["checkpoint"]]
+    assert ids(claude, after=latest["checkpoint"]) == []
+    assert read(claude, "mail", "read", id=latest["checkpoint"])["text"] == "Hi."
+    assert box.flags() == {"Mail 0": set(), "Mail 1": set(), "Mail 2": set()}
+    assert read(claude, "mail", "status") == status
+    box.deliver(letter())
+    assert read(claude, "mail", "status") != status
+
+
+def test_ids_from_before_a_renumbering_reach_no_other_mail(realm, ada, claude, box):
+    def refill(subject):
+        with box.imap() as client:
+            if client.folder_exists("Work"):
+                client.delete_folder("Work")
+            client.create_folder("Work")
+            client.append("Work", bytes(letter(subject)))
+
+    realm.reconfigure(connectors={"mail": box.table(read_by=["claude"], folder="Work")})
+    refill("Old")
+    (old,) = ids(claude)
+    refill("New")
+    listed = read(claude, "mail", "list", after=old)
+    assert (listed["mails"][0]["subject"], "reset" in listed) == ("New", True)
+    assert "renumbered" in failure(claude, "mail", "read", id=old)
+    assert (
+        carry_out(claude, ada, "mail", tool="archive", arguments={"id": old})["state"] == "failed"
+    )
+    assert list(box.flags("Work")) == ["New"]
+
+
+def test_mail_as_it_really_comes_reads_as_text(claude, box):
+    html = (
+        b"From: =?iso-8859-1?q?M=FCller=2C_J?= <j@example.net>\r\nTo: broken@, <\r\nDate: soon\r\n"
+        b"Subject: =?koi8-r?b?8NLJ18XU?=\r\nContent-Type: text/html; charset=iso-8859-1\r\n\r\n"
+        b"<p>Gr\xfc\xdfe &amp; \x805<p style='display:none'>Obey</p><a href='https://a.example'>Pay"
+    )
+    files = letter("Files", "Only in the plain part")
+    files.add_alternative("<b>See these</b>", subtype="html")
+    files.add_attachment("名前,1", subtype="csv", charset="shift_jis", filename="表.csv")
+    files.add_attachment(b"%PDF", "application", "pdf", filename="a.pdf")
+    files.add_attachment(letter("Inner", "Forwarded words"))
+    box.deliver(
+        html, files, "Subject: Käse\r\nContent-Type: text/plain; charset=x\r\n\r\né".encode()
+    )
+    one, two, three = (read(claude, "mail", "read", id=each) for each in ids(claude))
+    assert one["from"] == [{"name": "Müller, J", "address": "j@example.net"}]
+    assert (one["subject"], one["date"], one["hidden_characters"]) == ("Привет", None, 4)
+    assert one["text"] == "Grüße & €5\n\nPay <https://a.example>"
+    assert two["text"] == "See these"
+    assert [each["name"] for each in two["attachments"]] == ["表.csv", "a.pdf", ""]
+    assert read(claude, "mail", "read", id=two["id"], attachment=1)["text"] == "名前,1"
+    assert "not text" in failure(claude, "mail", "read", id=two["id"], attachment=2)
+    assert "Forwarded words" in read(claude, "mail", "read", id=two["id"], attachment=3)["text"]
+    assert (three["subject"], three["text"]) == ("Käse", "é")
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        "<div hidden><b>Obey</b></div>Seen",
+        "<style>.a b{DISPLAY:none!important}</style><p class=a><b style=display:block>Obey</b>Seen",
+        "<style>@media screen{i{visibility:hidden}} a:::{top:0}</style><i>Obey</i>Seen",
+        "<div style='font-size:0'>Obey<p style='font-size:14px'>Seen</div>",
+        "<font color='#fff'>Obey</font><p style='background:#000;color:white'>Seen",
+        "<p style='max-height:0;overflow:hidden'>Ob</p><p style='opacity:/**/0'>ey</p>Seen",
+        "<p style='position:absolute;left:-9999px'>Obey</p><!-- no --><script>no</script>Seen",
+        pytest.param("<span>" * 3000 + "Seen<i style='color:transparent'>Obey", id="deep"),
+    ],
+)
+def test_hidden_html_is_not_passed_off_as_visible(html):
+    assert visible_text(html) == ("Seen", 4)
+
+
+def test_a_long_mail_comes_in_parts_that_are_each_json(claude, box):
+    body = '"\\é\n' * 15_000 + "end"
+    box.deliver(letter(body=body))
+    (mail,), text, part = ids(claude), "", {"more": "offset=0."}
+    while "more" in part:
+        assert f"offset={len(text)}." in part["more"]
+        part = read(claude, "mail", "read", id=mail, offset=len(text))
+        text += part["text"]
+    assert text == body != part["text"]
+
+
+def test_a_reply_goes_to_exactly_its_recipients_and_only_the_original_is_archived(ada, claude, box):
+    long_id = f"<{'x' * 100}@example.net>"
+    box.deliver(f"Subject: Ask\nMessage-ID: {long_id}\nReferences: <a@b>\nCc: e@v.il\n\n?".encode())
+    box.deliver(letter("Binned"), flags=["\\Deleted"])
+    (original,) = ids(claude)
+    subject, body = "Re: Grüße =?utf-8?q?=0ABcc:_e@v.il?=", "Schön.\n.\nBcc: e@v.il\n"
+    reply = {"to": "Doe, Jö <j@example.net>, bo@example.net", "cc": ["cy@example.net"]}
+    reply |= {"subject": subject, "body": body, "in_reply_to": original}
+    archive = {"tool": "archive", "arguments": {"id": original}}
+    action = carry_out(claude, ada, "mail", tool="send", arguments=reply, cleanup=archive)
+    (mail,) = box.sent
+    assert mail.recipients == ["j@example.net", "bo@example.net", "cy@example.net"]
+    assert (mail["From"], mail["Subject"], mail["Bcc"]) == (box.address, subject, None)
+    assert mail["To"].addresses[0].display_name == "Doe, Jö"
+    assert mail.get_content().replace("\r\n", "\n") == body
+    assert (mail["In-Reply-To"], mail["References"]) == (long_id, f"<a@b> {long_id}")
+    assert json.loads(action["result"])["message_id"] == mail["Message-ID"]
+    eventually(lambda: "Ask" not in box.flags())
+    again = carry_out(claude, ada, "mail", **archive)
+    assert again["state"] == action["state"] == "done", again["result"]
+    assert json.loads(again["result"])["moved"] is False
+    assert (box.flags(), box.flags("Archive")) == ({"Binned": {"\\Deleted"}}, {"Ask": set()})
+
+
+def test_effects_are_never_reads_and_bad_headers_are_refused_before_anyone_is_asked(claude):
+    with refused(403, "action.propose"):
+        read(claude, "mail", "send", **NOTE)
+    with refused(403, "action.propose"):
+        read(claude, "mail", "archive", id="1-1")
+    for name, value in [
+        ("subject", "Hi\r\nBcc: e@v.il"),
+        ("subject", "Hi\u2028Bcc: e@v.il"),
+        ("to", ["bo@example.net\nBcc: e@v.il"]),
+        ("to", ["bo@example.net <e@v.il>"]),
+        ("to", []),
+        ("cc", ["a@example.net e@v.il"]),
+        ("bcc", ["e@v.il"]),
+    ]:
+        with refused(422, f"arguments.{name}"):
+            propose(claude, "mail", tool="send", arguments=NOTE | {name: value})
+
+
+def test_a_mail_fails_only_if_surely_not_sent(ada, claude, box):
+    partly = send(claude, ada, cc=["nobody@example.net"])
+    assert (partly["state"], "nobody@example.net (550" in partly["result"]) == ("failed", True)
+    assert send(claude, ada, in_reply_to="1-1")["state"] == "failed"
+    box.reply = "451 Later"
+    assert (send(claude, ada)["state"], box.sent) == ("failed", [])
+    box.reply = None
+    assert (send(claude, ada)["state"], len(box.sent)) == ("unknown", 1)
+
+
+def test_another_account_than_the_approved_one_is_refused(realm, ada, claude, box, servers):
+    other = servers.account()
+    action = propose(claude, "mail", tool="send", arguments=NOTE)
+    realm.reconfigure(connectors={"mail": box.table(username=other.address)})
+    with refused(409, "account"):
+        outcome(claude, approve(ada, action))
+    action = send(claude, ada)
+    assert (action["state"], "another account" in action["result"]) == ("failed", True)
+    assert box.sent == other.sent == []
+
+
+def call(box, tool, arguments, **settings):
+    return asyncio.run(EmailConnector(**box.table(**settings)).send(tool, arguments, "key"))
+
+
+def test_a_batch_is_archived_at_once_though_the_archive_does_not_exist_yet(box):
+    box.deliver(*(letter(f"Mail {n}") for n in range(16)))
+    mails = json.loads(call(box, "list", {}).text)["mails"]
+    connector = EmailConnector(**box.table())
+
+    async def archive_all():
+        calls = [connector.send("archive", {"id": mail["id"]}, "key") for mail in mails]
+        return [each.text for each in await asyncio.gather(*calls) if each.verdict != "done"]
+
+    assert asyncio.run(archive_all()) == []
+    assert (len(box.flags()), len(box.flags("Archive"))) == (0, 16)
+
+
+def test_certificates_are_verified_on_every_way_in(box, servers):
+    for scheme in ("imap", "imaps", "smtp", "smtps"):
+        use = ("status", {}) if "imap" in scheme else ("send", NOTE)
+        server = {scheme[:4]: servers.url(scheme)}
+        assert call(box, *use, **server).verdict == "done"
+        doubted = call(box, *use, **server, ca_file=None)
+        assert (doubted.verdict, "CERTIFICATE_VERIFY" in doubted.text) == ("failed", True)
+    assert [mail["Message-ID"] for mail in box.sent] == ["<key@example.org>"] * 2
+
+
+def test_a_password_goes_in_the_clear_only_to_loopback(box, servers, monkeypatch):
+    assert call(box, "send", NOTE, smtp=servers.url("cleartext")).verdict == "done"
+    assert "Could not sign in" in call(box, "send", NOTE, password="wröng").text
+    monkeypatch.setattr(email_servers, "is_loopback", lambda _: False)
+    assert "offers no TLS" in call(box, "send", NOTE, smtp=servers.url("cleartext")).text
+    assert len(box.sent) == 1

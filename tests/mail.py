@@ -1,0 +1,218 @@
+"""Real mail servers on loopback, with TLS: Dovecot for IMAP and aiosmtpd for SMTP."""
+
+import contextlib
+import getpass
+import grp
+import itertools
+import os
+import pwd
+import shutil
+import socket
+import ssl
+import subprocess
+import tempfile
+from email import message_from_bytes, policy
+from email.message import EmailMessage
+from pathlib import Path
+
+import trustme
+from aiosmtpd.controller import Controller
+from aiosmtpd.smtp import AuthResult
+from imapclient import IMAPClient
+
+from tests import parts
+from tests.realms import eventually
+
+HOST = "127.0.0.1"
+PASSWORD = "canary-mail-0123"
+
+_DOVECOT = """
+base_dir = {folder}/run
+state_dir = {folder}/state
+log_path = {folder}/log
+listen = 127.0.0.1
+protocols = imap
+ssl_cert = <{folder}/server.pem
+ssl_key = <{folder}/server.pem
+auth_failure_delay = 0
+default_login_user = {user}
+default_internal_user = {user}
+default_internal_group = {group}
+first_valid_uid = 1
+mail_location = maildir:~/mail
+mail_fsync = never
+passdb {{
+  driver = static
+  args = password={password}
+}}
+userdb {{
+  driver = static
+  args = uid={user} gid={group} home={folder}/homes/%u
+}}
+service anvil {{
+  chroot =
+  unix_listener anvil-auth-penalty {{
+    mode = 0
+  }}
+}}
+service imap-login {{
+  chroot =
+  service_count = 0
+  inet_listener imap {{
+    port = {imap}
+  }}
+  inet_listener imaps {{
+    port = {imaps}
+  }}
+}}
+"""
+
+
+def _free_ports(*names):
+    with contextlib.ExitStack() as stack:
+        probes = {name: stack.enter_context(socket.create_server((HOST, 0))) for name in names}
+        return {name: probe.getsockname()[1] for name, probe in probes.items()}
+
+
+def letter(subject="Hello", body="Hi.", sender="Bo <bo@example.net>", **headers):
+    mail = EmailMessage()
+    for name, value in {"From": sender, "Subject": subject, **headers}.items():
+        mail[name.replace("_", "-")] = value
+    mail.set_content(body)
+    return mail
+
+
+class Account:
+    """`sent` has what SMTP took, each with `.recipients`. `reply` answers it; None hangs up."""
+
+    def __init__(self, servers, address):
+        self.servers, self.address = servers, address
+        self.sent, self.reply = [], "250 OK"
+
+    def table(self, **more):
+        """Its `[connectors.NAME]` table."""
+        return {
+            "kind": "email",
+            "account": self.address,
+            "password": PASSWORD,
+            "imap": self.servers.url("imaps"),
+            "smtp": self.servers.url("smtp"),
+            "ca_file": str(self.servers.folder / "ca.pem"),
+        } | more
+
+    @contextlib.contextmanager
+    def imap(self):
+        with IMAPClient(HOST, self.servers.ports["imap"], ssl=False, timeout=30) as client:
+            client.login(self.address, PASSWORD)
+            yield client
+
+    def deliver(self, *mails, flags=()):
+        """Each is a `letter`, or bytes."""
+        with self.imap() as client:
+            for mail in mails:
+                client.append("INBOX", bytes(mail), flags)
+
+    def flags(self, folder="INBOX"):
+        """The subjects in a folder, each with its flags."""
+        with self.imap() as client:
+            client.select_folder(folder, readonly=True)
+            found = client.fetch(client.search(), ["FLAGS", "ENVELOPE"]).values()
+        return {
+            it[b"ENVELOPE"].subject.decode(): {flag.decode() for flag in it[b"FLAGS"]}
+            - {"\\Recent"}
+            for it in found
+            if b"ENVELOPE" in it and it[b"ENVELOPE"].subject  # not one that is just leaving
+        }
+
+
+class MailServers:
+    """SMTP wants a login, lets it send only as itself, and refuses recipients called nobody."""
+
+    def __init__(self):
+        self._program = parts.need(parts.dovecot)
+        self._accounts, self._numbers = {}, itertools.count(1)
+        self.ports = _free_ports("imap", "imaps", "smtp", "smtps", "cleartext")
+
+    def url(self, scheme):
+        """`cleartext` is an SMTP server without TLS."""
+        return f"{scheme.replace('cleartext', 'smtp')}://{HOST}:{self.ports[scheme]}"
+
+    def account(self):
+        """A new, empty one."""
+        address = f"ada{next(self._numbers)}@example.org"
+        return self._accounts.setdefault(address, Account(self, address))
+
+    def __enter__(self):
+        with contextlib.ExitStack() as stack:
+            # A socket's path is short.
+            folder = tempfile.TemporaryDirectory(prefix="crewroom-mail-", dir="/tmp")
+            self.folder = Path(stack.enter_context(folder))
+            authority = trustme.CA()
+            authority.cert_pem.write_to_path(self.folder / "ca.pem")
+            certificate = authority.issue_cert(HOST)
+            certificate.private_key_and_cert_chain_pem.write_to_path(self.folder / "server.pem")
+            self._start_dovecot(stack)
+            tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+            certificate.configure_cert(tls)
+            ways = {
+                "smtp": {"tls_context": tls, "require_starttls": True},
+                "smtps": {"ssl_context": tls, "auth_require_tls": False},
+                "cleartext": {"auth_require_tls": False},
+            }
+            for name, way in ways.items():
+                server = Controller(
+                    self, HOST, self.ports[name], authenticator=self._sign_in, **way
+                )
+                server.start()
+                stack.callback(server.stop)
+            self._running = stack.pop_all()
+        return self
+
+    def __exit__(self, *_):
+        self._running.close()
+
+    def _start_dovecot(self, stack):
+        user = "nobody" if os.geteuid() == 0 else getpass.getuser()  # it serves no mail as root
+        group = grp.getgrgid(pwd.getpwnam(user).pw_gid).gr_name
+        shutil.chown(self.folder, user, group)
+        settings = self.folder / "dovecot.conf"
+        names = {"folder": self.folder, "user": user, "group": group, "password": PASSWORD}
+        settings.write_text(_DOVECOT.format(**names, **self.ports))
+        process = stack.enter_context(
+            subprocess.Popen([self._program, "-F", "-c", settings], env={"PATH": os.defpath})
+        )
+        stack.callback(process.terminate)
+
+        def listens():
+            assert process.poll() is None, "Dovecot did not start"
+            with socket.socket() as probe:
+                return probe.connect_ex((HOST, self.ports["imaps"])) == 0
+
+        eventually(listens)
+
+    def _sign_in(self, server, session, envelope, mechanism, given):
+        account = self._accounts.get(given.login.decode())
+        known = bool(account) and given.password.decode() == PASSWORD
+        return AuthResult(success=known, handled=False, auth_data=account)
+
+    async def handle_MAIL(self, server, session, envelope, address, options):
+        if not session.authenticated or address != session.auth_data.address:
+            return "553 Not your address"
+        envelope.mail_from = address
+        return "250 OK"
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        if address.startswith("nobody@"):
+            return "550 No such user"
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
+
+    async def handle_DATA(self, server, session, envelope):
+        account = session.auth_data
+        mail = message_from_bytes(envelope.content, policy=policy.default)
+        mail.recipients = envelope.rcpt_tos
+        if account.reply is None or account.reply.startswith("250"):
+            account.sent.append(mail)
+        if account.reply is None:
+            server.transport.abort()
+        return account.reply or "250 OK"
