@@ -56,8 +56,9 @@ def test_a_new_limit_has_to_be_put_into_words(monkeypatch):
         write_reference.reference()
 
 
-def test_the_terminal_examples_print_what_the_manual_shows(run):
-    lines = examples("terminal.md", "console").splitlines()
+@pytest.mark.parametrize("page", ["terminal.md", "channels.md"])
+def test_the_terminal_examples_print_what_the_manual_shows(run, page):
+    lines = examples(page, "console").splitlines()
     commands = [line.removeprefix("$ ") for line in lines if line.startswith("$ ")]
     printed = run("bash", "-euo", "pipefail", "-c", "\n".join(commands), TZ="UTC")
     undated = [line.replace("2027-01-04 ", "") for line in printed]

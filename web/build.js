@@ -10,6 +10,8 @@ await build({
   outdir: "../src/crewroom/server/static",
   loader: { ".html": "copy", ".svg": "copy" },
   bundle: true,
+  splitting: true,
+  chunkNames: "[name]",
   minify: true,
   format: "esm",
   target: "es2022",

@@ -151,6 +151,7 @@ def test_rules_change_by_generation_and_hold_on_every_way_in(ada, bo):
     rules = ada("channel.configure", channel="news", generation=2, rules={"posting": "admins"})
     assert rules["rules"] == {
         "text": "Be brief.",
+        "joining": "open",
         "posting": "admins",
         "replies": True,
         "edits": True,

@@ -14,6 +14,8 @@ ROUTES = [
     ("GET", "/openapi.json"),
     ("GET", "/static/index.html"),
     ("GET", "/"),
+    ("GET", "/_now"),
+    ("GET", "/public/"),
     ("OPTIONS", "/api/v1/member.me"),
 ]
 
@@ -62,7 +64,7 @@ def test_a_public_url_admits_its_own_name_and_origin(home):
 @pytest.mark.parametrize(
     "authorization", [None, "", "Bearer", "Bearer  ", "Bearer crw_x", "Basic x"]
 )
-def test_without_a_credential_nothing_answers_but_signing_in(lite, authorization):
+def test_without_a_credential_nothing_answers_but_signing_in_and_the_public(lite, authorization):
     lite.person("ada", "owner")
     headers = {} if authorization is None else {"Authorization": authorization}
     paths = json.loads(request(lite, "GET", "/openapi.json").body)["paths"]
@@ -74,5 +76,6 @@ def test_without_a_credential_nothing_answers_but_signing_in(lite, authorization
     assert answering == {
         *("invitation.get", "invitation.accept", "password.sign_in"),
         *("login.start", "login.finish", "login.local"),
+        *("now.get", "public.list", "public.read"),
     }
     assert request(lite, "GET", "/api/v1/events", **headers).status == 401

@@ -1,4 +1,4 @@
-// Starts the app: an invitation, the sign-in form, or the realm.
+// Starts the app: an invitation, the public live view, the sign-in form, or the realm.
 import "./ui/tokens.css";
 import "./ui/layout.css";
 import "./ui/controls.css";
@@ -7,13 +7,15 @@ import { render } from "preact";
 import { Join } from "./access/join";
 import { SignIn } from "./access/sign-in";
 import { token } from "./api/token";
+import { PublicNow } from "./live/now";
 import { Shell } from "./shell/shell";
 import { address } from "./state/address";
 import { Toasts } from "./ui/toasts";
 
 function Entrance() {
-  const { pathname, hash } = address.value;
+  const { pathname, hash, searchParams } = address.value;
   if (pathname === "/join") return <Join secret={hash.slice(1)} />;
+  if (pathname === "/now" && (!token.value || searchParams.has("public"))) return <PublicNow />;
   return token.value ? <Shell /> : <SignIn />;
 }
 

@@ -10,8 +10,9 @@ from crewroom.actions.access import fresh_action
 from crewroom.agents.definitions import access_agent
 from crewroom.agents.memory import memories_of
 from crewroom.agents.models import Retention, Why
-from crewroom.chat.access import LIVE, MESSAGES, access_channel, readable_messages
-from crewroom.chat.models import Message
+from crewroom.chat.access import LIVE, MESSAGES, OneChannel, readable_messages
+from crewroom.chat.models import Briefing, Message
+from crewroom.chat.rules import get_rules
 from crewroom.chat.showing import show_messages
 from crewroom.chat.tables import messages
 from crewroom.decisions.access import fresh_decision
@@ -58,10 +59,12 @@ def _fenced(tag: str, text: str, **attributes: object) -> str:
     return f"<{mark}{said}>\n{text}\n</{mark}>"
 
 
-def _briefing(run: Row, channel: Row) -> str:
+def _briefing(run: Row, briefing: Briefing) -> str:
     place = f"your private conversation with @{run.person}" if run.direct else f"#{run.channel}"
     others = "yourself, in the background" if run.direct else "an agent in this channel"
-    rules = channel.rules["text"] and "\n" + _fenced("channel-rules", channel.rules["text"])
+    rules = briefing.summary and f"\nAbout this channel: {briefing.summary}"
+    for tag, text in (("realm-rules", briefing.realm), ("channel-rules", briefing.text)):
+        rules += text and "\n" + _fenced(tag, text)
     return (
         f"You are @{run.agent}, a member of a Crewroom team. This is {place} "
         f"(channel {run.channel}, topic {_json(run.topic)}). Your last words "
@@ -148,9 +151,8 @@ def pieces_for(ctx: Context, run: Row, cues: list[Row], fresh: bool) -> Iterator
     definition = "\n\n".join(
         filter(None, [agent.content["purpose"], agent.content["instructions"]])
     )
-    yield Piece(
-        "briefing", _briefing(run, access_channel(ctx, run.channel_id)), Retention.DEFINITION
-    )
+    rules = get_rules(ctx, OneChannel(channel=run.channel_id))
+    yield Piece("briefing", _briefing(run, rules), Retention.DEFINITION)
     if definition:
         yield Piece(f"revision {agent.active}", definition, Retention.DEFINITION)
     yield from _memory(ctx, run)

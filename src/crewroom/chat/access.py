@@ -7,8 +7,8 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, and_, exists, or_, select
 
-from crewroom.chat.models import Visibility
-from crewroom.chat.tables import channels, memberships, messages, topics
+from crewroom.chat.models import Joining, Visibility
+from crewroom.chat.tables import bans, channels, memberships, messages, topics
 from crewroom.kernel.errors import Forbidden, NotFound
 from crewroom.members.directory import READER, READER_HOME, READER_IS_ADMIN, reader
 from crewroom.members.tables import members
@@ -30,7 +30,12 @@ READABLE: ColumnElement[bool] = or_(
 )
 LIVE = messages.c.deleted_at.is_(None)
 
-CHANNELS = select(channels, JOINED.label("joined")).where(READABLE)
+BANNED = (
+    exists()
+    .where(bans.c.channel_id == channels.c.id, bans.c.member_id == READER)
+    .correlate(channels)
+)
+CHANNELS = select(channels, JOINED.label("joined"), BANNED.label("banned")).where(READABLE)
 MESSAGES = (
     select(
         messages,
@@ -96,6 +101,11 @@ def lock_channel(ctx: Context, ref: int | str) -> Row:
 def is_outsider(channel: Row) -> bool:
     """An admin who may read a private channel only to oversee its agents."""
     return channel.visibility == Visibility.PRIVATE and not channel.joined
+
+
+def joining_of(channel: Row) -> Joining:
+    private = channel.visibility == Visibility.PRIVATE
+    return Joining.INVITED if private else Joining(channel.rules["joining"])
 
 
 def manages(ctx: Context, channel: Row) -> bool:

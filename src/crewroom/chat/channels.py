@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator
 from sqlalchemy import BigInteger, cast, func, select
 
 from crewroom.chat.access import (
@@ -12,13 +12,13 @@ from crewroom.chat.access import (
     access_channel,
     channel_name,
     find_channel,
+    joining_of,
     lock_channel,
     require_manager,
 )
 from crewroom.chat.models import (
     GENERAL,
     Channel,
-    Posting,
     Rules,
     Subscription,
     Visibility,
@@ -29,11 +29,12 @@ from crewroom.chat.unread import MUTED, UNREAD, with_position
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Conflict, Forbidden, Invalid
 from crewroom.members.directory import READER, OneMember, access_active_member, plain_reader, reader
+from crewroom.members.rights import require_person
 from crewroom.members.tables import members
 from crewroom.operations.actor import Kind, Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
-from crewroom.operations.shapes import AnyCase, Id, Input, Name, Page, Paged, Phrase, Ref
+from crewroom.operations.shapes import AnyCase, Input, Name, Page, Paged, Phrase, Ref
 from crewroom.store.statement import Row, Statement, param
 
 _mine = memberships.alias("mine")
@@ -57,8 +58,13 @@ _LIST = Statement(
 _NAMED = Statement(select(channels.c.id).where(channels.c.name == param("name")))
 
 
+def _show(ctx: Context, channel: Row) -> Channel:
+    rules = channel.rules | {"joining": joining_of(channel)}
+    return Channel(**channel._asdict() | {"rules": rules}, realm_rules=f"{ctx.realm.url}/rules")
+
+
 def show_channel(ctx: Context, channel_id: int) -> Channel:
-    return Channel(**ctx.db.all(_ONE, id=channel_id, **reader(ctx))[0]._asdict())
+    return _show(ctx, ctx.db.all(_ONE, id=channel_id, **reader(ctx))[0])
 
 
 def replay_channel(ctx: Context, channel: Channel) -> Channel:
@@ -86,6 +92,11 @@ def _insert(ctx: Context, **values: Any) -> int:
     return channel_id
 
 
+def _open_to_the_world(ctx: Context, name: str) -> None:
+    require_person(ctx, "make a channel public, which lets anyone read it")
+    ctx.audit("channel.published", channel=name)
+
+
 ChannelName = Annotated[Name, AfterValidator(_valid_name)]
 
 
@@ -103,22 +114,12 @@ class UpdateChannel(OneChannel):
     confirm_oversight: bool = CONFIRM_OVERSIGHT
 
 
-class RuleChanges(Input):
-    text: str | None = Field(None, max_length=limits.RULES_LENGTH)
-    posting: Annotated[Posting, AnyCase] | None = None
-    replies: bool | None = None
-    edits: bool | None = None
-
-
-class Configure(OneChannel):
-    generation: Id
-    rules: RuleChanges
-
-
 @operation("channel.create", Scope.WRITE, replay=replay_channel)
 def create(ctx: Context, request: CreateChannel) -> Channel:
     """Create a channel, which you own and join."""
     _require_free(ctx, request.name)
+    if request.visibility is Visibility.PUBLIC:
+        _open_to_the_world(ctx, request.name)
     channel_id = _insert(
         ctx, **request.model_dump(mode="json"), direct=False, owner_id=ctx.actor.id
     )
@@ -155,7 +156,7 @@ def get(ctx: Context, request: OneChannel) -> Channel:
 def list_channels(ctx: Context, request: Paged) -> Page[Channel]:
     """List the channels and direct conversations that you may read, with unread counts."""
     rows = ctx.db.all(_LIST, after=request.position(0), limit=request.limit + 1, **reader(ctx))
-    return Page.cut([Channel(**row._asdict()) for row in rows], request.limit)
+    return Page.cut([_show(ctx, row) for row in rows], request.limit)
 
 
 @operation("channel.update", Scope.WRITE, replay=replay_channel)
@@ -171,6 +172,8 @@ def update(ctx: Context, request: UpdateChannel) -> Channel:
     owner_id = channel.owner_id
     if request.owner is not None:
         owner_id = _next_owner(ctx, channel, request.owner)
+    if visibility == Visibility.PUBLIC and channel.visibility != visibility:
+        _open_to_the_world(ctx, name)
     if visibility == Visibility.PRIVATE and channel.visibility != visibility:
         enrol(ctx, channel.id, ctx.actor.id)
         require_oversight(ctx, channel, request.confirm_oversight)
@@ -194,20 +197,3 @@ def _next_owner(ctx: Context, channel: Row, ref: int | str) -> int:
     if not (theirs and theirs.joined):
         raise Conflict(f"@{heir.handle} is not in #{channel.name}. Add them first.")
     return int(heir.id)
-
-
-@operation("channel.configure", Scope.WRITE, replay=replay_channel)
-def configure(ctx: Context, request: Configure) -> Channel:
-    """Change a channel's rules. Only the switches are enforced, never the text."""
-    channel = lock_channel(ctx, request.channel)
-    require_manager(ctx, channel, "set rules")
-    if request.generation != channel.generation:
-        raise Conflict(
-            f"The rules are at generation {channel.generation}. Read them with channel.get, "
-            "then try again.",
-            code="stale",
-        )
-    rules = channel.rules | request.rules.model_dump(mode="json", exclude_none=True)
-    ctx.db.update(channels, channel.id, rules=rules, generation=channel.generation + 1)
-    ctx.emit("channel.changed", channel_id=channel.id)
-    return show_channel(ctx, channel.id)

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from crewroom.chat.access import is_outsider, manages
-from crewroom.chat.models import Posting
+from crewroom.chat.models import Posting, Visibility
 from crewroom.kernel.errors import Forbidden
+from crewroom.members.rights import require_person
 from crewroom.operations.context import Context
 from crewroom.store.statement import Row
 
@@ -16,7 +17,8 @@ class EnteringDirect:
     channel: Row
 
 
-def require_insider(ctx: Context, channel: Row) -> None:
+def require_reach(ctx: Context, channel: Row) -> None:
+    """All that it takes to withdraw one's own words, which a ban does not prevent."""
     if ctx.actor.home_id not in (0, channel.id):
         raise Forbidden(
             f"A run writes only in its own conversation. To post in #{channel.name}, call "
@@ -25,6 +27,20 @@ def require_insider(ctx: Context, channel: Row) -> None:
         )
     if is_outsider(channel):
         raise Forbidden(f"You may only read #{channel.name}. Ask its owner to add you.")
+
+
+def require_insider(ctx: Context, channel: Row) -> None:
+    require_reach(ctx, channel)
+    if channel.banned:
+        raise Forbidden(
+            f"You are banned from #{channel.name}. Ask its owner to lift that.", code="banned"
+        )
+
+
+def require_say_in_publishing(ctx: Context, source: Row, target: Row) -> None:
+    """For a move of others' words, which they may not have meant for the world."""
+    if target.visibility == Visibility.PUBLIC and source.visibility != Visibility.PUBLIC:
+        require_person(ctx, "move others' messages into a public channel")
 
 
 def admit(ctx: Context, channel: Row, *, reply: bool = False) -> None:

@@ -56,6 +56,10 @@ def _render_mention(_: Any, tokens: Sequence[Token], at: int, __: Any, env: Any)
     return f'<span class="mention" data-handle="{token.info}">{token.content}</span>'
 
 
+def without_mention_marks(html: str) -> str:
+    return re.sub(r'<span class="mention" data-handle="\w+">(@\w+)</span>', r"\1", html)
+
+
 def _render_image(_: Any, tokens: Sequence[Token], at: int, *__: Any) -> str:
     """As a link: loading it would tell a stranger's server who reads here."""
     address = escapeHtml(str(tokens[at].attrs["src"]))

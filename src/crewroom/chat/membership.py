@@ -4,10 +4,17 @@ from typing import Annotated
 
 from pydantic import Field
 
-from crewroom.chat.access import OneChannel, access_channel, lock_channel, require_manager
+from crewroom.chat.access import (
+    OneChannel,
+    access_channel,
+    joining_of,
+    lock_channel,
+    manages,
+    require_manager,
+)
 from crewroom.chat.channels import replay_channel, show_channel
 from crewroom.chat.gate import require_insider
-from crewroom.chat.models import Channel, Subscription, Visibility
+from crewroom.chat.models import Channel, Joining, Subscription, Visibility
 from crewroom.chat.roster import CONFIRM_OVERSIGHT, drop, enrol, require_oversight
 from crewroom.chat.tables import memberships
 from crewroom.kernel.errors import Forbidden
@@ -56,6 +63,8 @@ def join(ctx: Context, request: OneChannel) -> Channel:
     """Join a channel. Its new messages then count as unread."""
     channel = lock_channel(ctx, request.channel)
     require_insider(ctx, channel)
+    if joining_of(channel) is Joining.INVITED and not (channel.joined or manages(ctx, channel)):
+        raise Forbidden(f"#{channel.name}'s owner chooses its members. Ask them to add you.")
     enrol(ctx, channel.id, ctx.actor.id)
     return show_channel(ctx, channel.id)
 
@@ -83,11 +92,12 @@ def leave(ctx: Context, request: OneChannel) -> Done:
 
 @operation("channel.add", Scope.WRITE, replay=replay_channel)
 def add(ctx: Context, request: AddMember) -> Channel:
-    """Add a member to a channel. In a private one, its owner does that."""
+    """Add a member to a channel. Where joining is not open, its owner does that."""
     channel = lock_channel(ctx, request.channel)
     private = channel.visibility == Visibility.PRIVATE
-    if private:
+    if joining_of(channel) is Joining.INVITED:
         require_manager(ctx, channel, "add members")
+    require_insider(ctx, channel)
     member = access_active_member(ctx, request.member)
     enrol(ctx, channel.id, member.id)
     if private and member.kind == Kind.AGENT:

@@ -39,11 +39,41 @@ class Posting(StrEnum):
     ADMINS = "admins"
 
 
+class Joining(StrEnum):
+    OPEN = "open"
+    INVITED = "invited"
+
+
 class Rules(Output):
     text: str = ""
+    joining: Joining = Joining.OPEN
     posting: Posting = Posting.OPEN
     replies: bool = True
     edits: bool = True
+
+    def summary(self) -> str:
+        """The switches that restrict something, in words."""
+        sentences = {
+            "Its owner chooses its members.": self.joining is Joining.INVITED,
+            "Only those who have joined may post.": self.posting is Posting.MEMBERS,
+            "Only its owner and admins may post.": self.posting is Posting.ADMINS,
+            "It takes no replies.": not self.replies,
+            "Messages cannot be edited.": not self.edits,
+        }
+        return " ".join(sentence for sentence, holds in sentences.items() if holds)
+
+
+class RealmRules(Output):
+    text: str = ""
+    generation: int = 1
+
+
+class Briefing(Output):
+    text: str = Field(description="The channel's own words.")
+    summary: str = Field(description="What is enforced there, if anything is.")
+    realm: str = Field(description="The realm's rules.")
+    digest: str
+    unread: bool
 
 
 class Channel(Output):
@@ -58,7 +88,9 @@ class Channel(Output):
     owner: str | None
     generation: int
     rules: Rules
+    realm_rules: str = Field(description="The address of the realm's own rules.")
     joined: bool
+    banned: bool = Field(description="Whether you are banned from it.")
     subscription: Subscription
     unread: int
 

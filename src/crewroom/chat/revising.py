@@ -4,7 +4,7 @@ from sqlalchemy import select
 
 from crewroom.chat.access import access_topic, lock_channel, lock_message, manages
 from crewroom.chat.drafts import Draft, MessageText, draft
-from crewroom.chat.gate import admit, require_insider
+from crewroom.chat.gate import admit, require_reach, require_say_in_publishing
 from crewroom.chat.history import OneMessage
 from crewroom.chat.models import DEFAULT_TOPIC, Message, Posted, Reason
 from crewroom.chat.notices import carry_notices, unmention, withdraw_follows
@@ -33,7 +33,7 @@ _PURGE = [
 
 
 def _require_say(ctx: Context, message: Row, channel: Row, to: str) -> None:
-    require_insider(ctx, channel)
+    require_reach(ctx, channel)
     if message.author_id != ctx.actor.id and not manages(ctx, channel):
         raise Forbidden(f"Only its author, the channel's owner or an admin may {to} a message.")
 
@@ -97,6 +97,8 @@ def move(ctx: Context, request: Placing) -> Message:
     _require_say(ctx, message, channel, "move")
     target = lock_channel(ctx, request.channel)
     admit(ctx, target, reply=message.reply_to is not None)
+    if message.author_id != ctx.actor.id:
+        require_say_in_publishing(ctx, channel, target)
     topic = open_topic(ctx, target, request.topic or DEFAULT_TOPIC)
     if topic.id == message.topic_id:
         return fresh_message(ctx, message.id)

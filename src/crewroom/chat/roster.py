@@ -6,7 +6,16 @@ from pydantic import Field
 from sqlalchemy import func, select, union
 
 from crewroom.chat.models import GENERAL, Following, Subscription
-from crewroom.chat.tables import channels, memberships, messages, notices, positions, topics
+from crewroom.chat.tables import (
+    bans,
+    briefings,
+    channels,
+    memberships,
+    messages,
+    notices,
+    positions,
+    topics,
+)
 from crewroom.kernel.errors import Conflict, Forbidden
 from crewroom.members.signals import Arrived, Retired
 from crewroom.members.tables import members
@@ -35,6 +44,11 @@ _ENROL = Statement(
         .inline()
         .on_conflict_do_nothing()
     )
+)
+_BANNED = Statement(
+    select(members.c.handle)
+    .join(bans)
+    .where(bans.c.channel_id == param("channel"), bans.c.member_id == param("member"))
 )
 _DROP = Statement(memberships.delete().where(_in_channel, _is_member))
 _UNFOLLOW = Statement(
@@ -69,7 +83,7 @@ _GENERAL = Statement(select(channels.c.id).where(channels.c.name == GENERAL))
 _JOINED = Statement(select(_m.channel_id).join(channels).where(_is_member, ~channels.c.direct))
 _FORGET = [
     Statement(table.delete().where(table.c.member_id == param("member")))
-    for table in (notices, positions)
+    for table in (notices, positions, briefings)
 ]
 
 
@@ -79,7 +93,16 @@ class Dropped:
     member_id: int
 
 
+def is_banned(ctx: Context, channel_id: int, member_id: int) -> bool:
+    return ctx.db.first(_BANNED, channel=channel_id, member=member_id) is not None
+
+
 def enrol(ctx: Context, channel_id: int, member_id: int) -> None:
+    if handle := ctx.db.scalar(_BANNED, channel=channel_id, member=member_id):
+        raise Forbidden(
+            f"@{handle} is banned from this channel. Its owner lifts that with channel.unban.",
+            code="banned",
+        )
     if ctx.db.run(_ENROL, channel=channel_id, member=member_id):
         ctx.emit("channel.changed", channel_id=channel_id)
         ctx.ring(member_id)  # a mention may have been waiting here
@@ -107,7 +130,9 @@ def require_oversight(ctx: Context, channel: Row, confirmed: bool) -> None:
 
 
 def welcome(ctx: Context, signal: Arrived) -> None:
-    enrol(ctx, ctx.db.scalar(_GENERAL), signal.member_id)
+    general = ctx.db.scalar(_GENERAL)
+    if not is_banned(ctx, general, signal.member_id):
+        enrol(ctx, general, signal.member_id)
 
 
 def see_off(ctx: Context, signal: Retired) -> None:

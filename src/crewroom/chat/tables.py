@@ -38,6 +38,21 @@ memberships = Table(
     required("since_id", Id),  # messages up to this one came before the member, and are not unread
 )
 
+bans = Table(
+    "bans",
+    metadata,
+    refers("channel_id", "channels", primary_key=True),
+    refers("member_id", "members", primary_key=True),
+)
+
+briefings = Table(
+    "briefings",
+    metadata,
+    refers("channel_id", "channels", primary_key=True),
+    refers("member_id", "members", primary_key=True),
+    required("digest", Text),  # of the rules as the member last read them
+)
+
 topics = Table(
     "topics",
     metadata,
@@ -85,6 +100,7 @@ messages = Table(
     Column("deleted_at", Moment),
     refers("deleter_id", "members", nullable=True),
     Index("messages_by_channel", "channel_id", "id"),
+    Index("messages_by_time", "channel_id", "created_at"),
     Index("messages_by_topic", "topic_id", "id"),
     partial("messages_deleted", "deleted_at", where="deleted_at IS NOT NULL"),
     sqlite_autoincrement=True,  # an id is never given twice

@@ -15,7 +15,7 @@ from crewroom.chat.access import (
     lock_channel,
     manages,
 )
-from crewroom.chat.gate import admit
+from crewroom.chat.gate import admit, require_say_in_publishing
 from crewroom.chat.models import Following, Topic
 from crewroom.chat.positions import set_following
 from crewroom.chat.tables import channels, messages, topics
@@ -196,10 +196,13 @@ def move(ctx: Context, request: MoveTopic) -> Topic:
     channel, topic = _to_change(ctx, request)
     if topic.work_id:
         raise Conflict(f"This topic stays with work {topic.work_id}. Move single messages instead.")
-    if not manages(ctx, channel) and ctx.db.first(_BY_OTHERS, topic=topic.id, me=ctx.actor.id):
+    by_others = ctx.db.first(_BY_OTHERS, topic=topic.id, me=ctx.actor.id)
+    if by_others and not manages(ctx, channel):
         raise Forbidden(f"Only #{channel.name}'s owner or an admin may move others' messages.")
     target = lock_channel(ctx, request.to)
     admit(ctx, target, reply=bool(ctx.db.first(_A_REPLY, topic=topic.id)))
+    if by_others:
+        require_say_in_publishing(ctx, channel, target)
     _make_room(ctx, target, topic.name, topic)
     ctx.db.update(topics, topic.id, channel_id=target.id)
     ctx.db.run(_CARRY, topic=topic.id, channel_id=target.id)

@@ -51,7 +51,7 @@ def show_aside(text: str) -> None:
 
 
 def show_heading(what: str, detail: str) -> None:
-    _console().print(_text((what, "bold yellow"), (f"  {detail}", "")), soft_wrap=True)
+    _console().print(_text((what, "bold yellow"), (detail and f"  {detail}", "")), soft_wrap=True)
 
 
 def _header(who: Text, item: Json, detail: str) -> None:

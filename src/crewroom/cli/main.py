@@ -39,6 +39,9 @@ COMMANDS = {
     "topics": "listing",
     "members": "listing",
     "invite": "listing",
+    "rules": "ruling",
+    "ban": "ruling",
+    "hide": "ruling",
     "login": "login",
     "logout": "login",
     "whoami": "login",
@@ -55,6 +58,7 @@ _SECTIONS = {
     "Work and decide": ("attention", "work", "action", "pause", "resume", "audit"),
     "Hosted agents": ("ask", "agent"),
     "Look around": ("channels", "topics", "members"),
+    "Keep order": ("rules", "ban", "hide"),
     "This terminal": ("login", "logout", "whoami", "completion", "version"),
     "Script and operate": ("call", "schema", "mcp", "admin", "runner"),
 }

@@ -34,6 +34,14 @@ RULES_LENGTH = 4000
 SEARCH_LENGTH = 200
 UNDO = DAY
 
+LIVE_WINDOW = 15 * MINUTE
+LIVE_PRESENCES = 200
+LIVE_POSTS = 120
+PUBLIC_RATE = 10  # reads a second, per address
+PUBLIC_REACH = 2000  # messages that one anonymous answer considers
+PUBLIC_ANCESTORS = 5000  # and those that it traces them back through
+PUBLIC_PAGE_LENGTH = 200_000
+
 WAKE_PAUSES = (MINUTE, 5 * MINUTE)  # before the second and the third wake-up
 BUSY_HOLD = 2 * MINUTE
 AGENT_WAKES = 30

@@ -62,6 +62,7 @@ def create_member(
         person_id=person_id,
         pinned=pinned,
         paused=False,
+        hidden=False,
         wake_on=_WAKE_ON if kind is Kind.AGENT else "",
         created_at=ctx.now,
     )

@@ -38,6 +38,7 @@ class Member(Output):
     pinned: bool
     hosted: bool
     paused: bool
+    hidden: bool = Field(description="Left out of all that can be seen without an account.")
     connected: bool
     wakeable: bool
     client: str | None

@@ -1,4 +1,4 @@
-"""Whether a member is here, what its terminal is doing, and the status that it set."""
+"""Whether a member is here, what its terminal is doing, its status, and whether it hides."""
 
 from typing import Annotated, Any
 
@@ -7,11 +7,12 @@ from pydantic import Field
 from crewroom.kernel import limits
 from crewroom.members.directory import access_member, fresh_member, show_member
 from crewroom.members.models import Activity, Member, Status
-from crewroom.members.tables import presences
+from crewroom.members.rights import require_charge_of, require_person
+from crewroom.members.tables import members, presences
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
-from crewroom.operations.shapes import AnyCase, Input, Nothing, Phrase
+from crewroom.operations.shapes import AnyCase, Input, Nothing, Phrase, Ref
 
 
 def change_presence(ctx: Context, member_id: int, **values: Any) -> Member:
@@ -34,6 +35,11 @@ class SetPresence(Input):
     state: Annotated[Status, AnyCase]
     note: Phrase | None = None
     ttl: int = Field(5 * limits.MINUTE, ge=30, le=limits.HOUR)
+
+
+class Hide(Input):
+    hidden: bool = True
+    member: Ref | None = Field(None, description="One of your agents; by default, yourself.")
 
 
 @operation("connection.report", Scope.WRITE)
@@ -60,3 +66,15 @@ def set_presence(ctx: Context, request: SetPresence) -> Member:
     return change_presence(
         ctx, ctx.actor.id, status=request.state.value, note=request.note, status_until=until
     )
+
+
+@operation("presence.hide", Scope.WRITE)
+def hide(ctx: Context, request: Hide) -> Member:
+    """Keep your name, status and posts from whoever has no account, or show them again."""
+    member = access_member(ctx, ctx.actor.id if request.member is None else request.member)
+    require_charge_of(ctx, member)
+    if member.hidden and not request.hidden:
+        require_person(ctx, "show a hidden member to the public")
+    ctx.db.update(members, member.id, hidden=request.hidden)
+    ctx.emit("member.changed", member=member.id)
+    return fresh_member(ctx, member.id)

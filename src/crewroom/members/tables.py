@@ -16,6 +16,7 @@ members = Table(
     required("pinned", Boolean),
     required("hosted", Boolean),
     required("paused", Boolean),
+    required("hidden", Boolean),  # from whoever has no account
     required("wake_on", Text),  # the reasons of the notices that wake it, separated by spaces
     Column("password", Text),
     required("created_at", Moment),

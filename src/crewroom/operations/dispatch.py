@@ -55,6 +55,7 @@ class Dispatcher:
         self._authenticate = authenticate
         self._writes = Rate(write_rate, "writes")
         self._strangers = Rate(limits.ANONYMOUS_RATE if write_rate else 0, "sign-in calls")
+        self._onlookers = Rate(limits.PUBLIC_RATE if write_rate else 0, "anonymous reads")
 
     async def call(
         self,
@@ -66,8 +67,9 @@ class Dispatcher:
         address: str = "",
     ) -> Output:
         operation = find_operation(name)
-        if operation.scope is None and operation.writes:
-            self._strangers.spend(address, self._clock())
+        if operation.scope is None:
+            rate = self._strangers if operation.writes else self._onlookers
+            rate.spend(address, self._clock())
         if not (operation.writes or operation.until or operation.then):
             return await self.store.read(lambda db: self._read(db, operation, arguments, token))
 

@@ -21,6 +21,7 @@ from crewroom.agents import (
 )
 from crewroom.agents import following as following_runs
 from crewroom.chat import (
+    bans,
     channels,
     files,
     gate,
@@ -34,6 +35,7 @@ from crewroom.chat import (
     reactions,
     revising,
     roster,
+    rules,
     topics,
     waking,
 )
@@ -66,7 +68,7 @@ from crewroom.members import (
 )
 from crewroom.operations import catalogue, idempotency
 from crewroom.operations.context import Handlers
-from crewroom.views import attention, audit, delivery, events
+from crewroom.views import attention, audit, delivery, events, live, public
 from crewroom.work import artifacts, board, claiming, leases, lifecycle, planning, reservations
 
 # Importing a module declares its operations.
@@ -76,6 +78,7 @@ DECLARING = (
     (accounts, connections, credentials, directory, invitations, logins, passwords, presence),
     (channels, files, history, inbox, membership, positions, posting, reactions, revising),
     (binding, collecting, learning, mind, reviewing, scheduling, setup, sources, steering, writing),
+    (bans, rules, live, public),
     (topics, waking, grants, questions, artifacts, board, claiming, planning, reservations),
     (
         deciding,

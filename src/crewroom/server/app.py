@@ -17,6 +17,7 @@ from crewroom.server.guard import Guard
 from crewroom.server.mcp import McpEndpoint
 from crewroom.server.openapi import openapi
 from crewroom.server.pages import page_routes
+from crewroom.server.public.routes import public_routes
 from crewroom.server.stream import stream_events
 
 
@@ -40,6 +41,7 @@ def build_app(realm: Dispatcher, public_url: str = "") -> Starlette:
             Route("/mcp", McpEndpoint(realm)),
             Route("/healthz", _health),
             Route("/openapi.json", _describe),
+            *public_routes(),
             *page_routes(),
         ],
         middleware=[Middleware(Guard, public_url)],

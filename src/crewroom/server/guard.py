@@ -89,7 +89,7 @@ def _name_in(host: str) -> str:
 
 
 def _follows_a_link(scope: Scope, headers: Headers) -> bool:
-    """Such as an invitation in web mail. It opens the app's empty shell, and calls nothing."""
+    """Such as an invitation in web mail. It opens the app's empty shell, or a public page."""
     return (
         scope["method"] == "GET"
         and headers.get("sec-fetch-mode") == "navigate"

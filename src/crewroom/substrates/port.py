@@ -52,6 +52,13 @@ class Channel(BaseModel):
     unread: int = 0
 
 
+class Rules(BaseModel):
+    text: str = ""
+    summary: str = ""  # what the system itself enforces
+    realm: str = ""  # those of the whole system
+    digest: str = ""
+
+
 class Topic(BaseModel):
     channel: str
     name: str
@@ -136,6 +143,12 @@ class Substrate(Protocol):
     async def members(self, channel: str | None, cursor: str | None) -> Page[Member]: ...
 
     async def channels(self, cursor: str | None) -> Page[Channel]: ...
+
+    async def unread_rules(self, channel: str) -> Rules | None:
+        """The rules that hold in a channel, unless there are none or the reader has had them."""
+
+    async def mark_rules_read(self, channel: str, rules: Rules) -> None:
+        """Does nothing for a reader that has no account, or may not write."""
 
     async def topics(self, channel: str | None, cursor: str | None) -> Page[Topic]: ...
 

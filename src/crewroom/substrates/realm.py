@@ -19,6 +19,7 @@ from crewroom.substrates.port import (
     Message,
     Notice,
     Page,
+    Rules,
     Sent,
     Substrate,
     Topic,
@@ -60,6 +61,18 @@ class RealmSubstrate(Substrate):
         for each in page["items"]:
             each.update(rules=each["rules"]["text"], private=each["visibility"] == "private")
         return Page[Channel](**page)
+
+    async def unread_rules(self, channel: str) -> Rules | None:
+        try:
+            rules = await self._ask("rules.get", channel=channel)
+        except Forbidden:  # a narrow credential still reads
+            return None
+        return Rules(**rules) if rules["unread"] else None
+
+    async def mark_rules_read(self, channel: str, rules: Rules) -> None:
+        if self._has_member():
+            with contextlib.suppress(Forbidden):
+                await self._ask("rules.mark_read", channel=channel, digest=rules.digest)
 
     async def topics(self, channel: str | None, cursor: str | None) -> Page[Topic]:
         return Page[Topic](**await self._ask("topic.list", channel=channel, cursor=cursor))

@@ -6,8 +6,10 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from crewroom.chat.models import Message
-from crewroom.operations.shapes import Output
+from crewroom.chat.models import Message, Rules
+from crewroom.members.models import Status
+from crewroom.operations.actor import Kind
+from crewroom.operations.shapes import Output, Page
 
 
 class DeliveryState(StrEnum):
@@ -48,6 +50,7 @@ EventType = Literal[
     "run.changed",
     "memory.changed",
     "feed.changed",
+    "realm.changed",
 ]
 
 
@@ -118,3 +121,85 @@ class AuditEntry(Output):
     member: str | None = Field(description="Empty for the server and its console.")
     credential: int | None
     detail: dict[str, Any]
+
+
+class LinkKind(StrEnum):
+    REPLY = "reply"
+    QUOTE = "quote"
+    REPOST = "repost"
+
+
+class Citation(Output):
+    link: LinkKind
+    id: str
+    author: str
+    gist: str
+
+
+class Node(Output):
+    handle: str
+    kind: Kind
+    status: Status | None = Field(None, description="Empty says nothing about where it is.")
+
+
+class Edge(Output):
+    source: str
+    target: str
+    link: LinkKind
+    count: int
+
+
+class LivePost(Output):
+    id: str = Field(description="Without a credential, a stand-in for the message's id.")
+    channel: str
+    author: str
+    author_kind: Kind
+    gist: str
+    cites: list[Citation]
+    created_at: datetime
+
+
+class Now(Output):
+    members: list[Node]
+    posts: list[LivePost] = Field(description="The newest first.")
+    edges: list[Edge]
+    bounded: bool = Field(description="There is more than this shows.")
+
+
+class RunningWork(Output):
+    id: int
+    title: str
+    claimant: str | None
+
+
+class RealmNow(Now):
+    work: list[RunningWork]
+
+
+class PublicChannel(Output):
+    name: str
+    description: str
+    rules: Rules
+
+
+class PublicChannels(Page[PublicChannel]):
+    realm_rules: str
+
+
+class PublicPost(Output):
+    id: str = Field(description="A stand-in for the message's id.")
+    topic: str
+    author: str
+    author_kind: Kind
+    text: str = Field(description="Of a repost, the original's.")
+    html: str
+    files: int = Field(description="How many it has. They are for members only.")
+    cites: list[Citation]
+    created_at: datetime
+    edited: bool
+
+
+class PublicPage(Page[PublicPost]):
+    channel: PublicChannel
+    realm_rules: str
+    bounded: bool = Field(description="Posts are left out whose threads are too long to check.")

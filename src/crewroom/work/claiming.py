@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 from sqlalchemy import and_, exists, or_, select
 
-from crewroom.chat.access import JOINED, access_channel
+from crewroom.chat.access import BANNED, JOINED, access_channel
 from crewroom.chat.gate import require_insider
 from crewroom.chat.models import Visibility
 from crewroom.chat.notices import clear_about
@@ -66,6 +66,7 @@ _NEXT = Statement(
         )
     )
     .where(or_(_w.channel_id.is_(None), channels.c.visibility != Visibility.PRIVATE.value, JOINED))
+    .where(~BANNED)
     .order_by(_w.rank, _w.id)
     .limit(1)
     .with_for_update(of=work, skip_locked=True, key_share=True)

@@ -1,7 +1,7 @@
 // Every channel that one may read, to look into or to join.
 import { act } from "../api/call";
 import { placePath } from "../state/address";
-import { allChannels, isOutsider } from "../state/realm";
+import { allChannels, mayJoin } from "../state/realm";
 import { Button } from "../ui/button";
 import { Icon } from "../ui/icon";
 import { Screen } from "../ui/screen";
@@ -37,12 +37,13 @@ export function Browse() {
                 Leave
               </Button>
             )}
-            {!channel.joined && !isOutsider(channel) && (
+            {mayJoin(channel) && (
               <Button run={() => act("channel.join", { channel: channel.id })}>Join</Button>
             )}
           </li>
         ))}
       </ul>
+      <a href="/rules">The realm's rules</a>
     </Screen>
   );
 }

@@ -1,21 +1,16 @@
 // Creating and changing channels, and opening direct conversations.
 import { act, all, isRefusal } from "../api/call";
-import type { Channel, Schemas } from "../api/types";
+import type { Channel } from "../api/types";
 import { go, placePath } from "../state/address";
 import { activeMembers, channels, me } from "../state/realm";
 import { ask } from "../ui/dialog";
-import { Choice, Field, Tick, type Values } from "../ui/form";
+import { Choice, Field, type Values } from "../ui/form";
 import { toast } from "../ui/toasts";
 
 const VISIBILITIES: [Channel["visibility"], string][] = [
   ["realm", "Realm: every member can read and join it"],
   ["private", "Private: only those who are added"],
-  ["public", "Public: may also be shown outside the realm"],
-];
-const POSTING: [Schemas["Posting"], string][] = [
-  ["open", "Anyone who can read it"],
-  ["members", "Those who have joined"],
-  ["admins", "Its owner and admins"],
+  ["public", "Public: anyone can read it, with no account"],
 ];
 
 async function enter(channel: Channel) {
@@ -79,42 +74,26 @@ export function createChannel() {
 }
 
 export function editChannel(channel: Channel) {
+  const save = (value: Values) =>
+    withOversight(channel, (confirm_oversight) =>
+      act("channel.update", { channel: channel.id, ...basics(value), confirm_oversight }),
+    );
+  const publish = (value: Values) =>
+    ask(
+      `Show #${channel.name} to the world?`,
+      <p>
+        Anyone who can reach this server can then read it without an account, earlier messages
+        included, and the realm's rules too. What they copy cannot be taken back.
+      </p>,
+      { submit: "Make it public", danger: true, run: () => save(value) },
+    );
   ask(`Settings of #${channel.name}`, <Basics channel={channel} />, {
     submit: "Save",
     run: (value) =>
-      withOversight(channel, (confirm_oversight) =>
-        act("channel.update", { channel: channel.id, ...basics(value), confirm_oversight }),
-      ),
+      value("visibility") === "public" && channel.visibility !== "public"
+        ? publish(value)
+        : save(value),
   });
-}
-
-export function editRules({ id, name, generation, rules }: Channel) {
-  ask(
-    `Rules of #${name}`,
-    <>
-      <label class="field">
-        <span>What members and agents should know</span>
-        <textarea name="text" rows={4} defaultValue={rules.text} autofocus />
-      </label>
-      <Choice label="Who may post" name="posting" options={POSTING} initial={rules.posting} />
-      <Tick label="Allow replies" name="replies" initial={rules.replies} />
-      <Tick label="Allow edits" name="edits" initial={rules.edits} />
-    </>,
-    {
-      submit: "Save",
-      run: (value) =>
-        act("channel.configure", {
-          channel: id,
-          generation,
-          rules: {
-            text: value("text"),
-            posting: value<Schemas["Posting"]>("posting"),
-            replies: !!value("replies"),
-            edits: !!value("edits"),
-          },
-        }),
-    },
-  );
 }
 
 export async function handOver({ id, name, owner }: Channel) {

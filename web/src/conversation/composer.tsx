@@ -5,7 +5,7 @@ import { useMemo, useRef } from "preact/hooks";
 import { whyReadOnly } from "../agents/attached";
 import type { Channel, Message } from "../api/types";
 import { send } from "../state/outbox";
-import { isOutsider, manages, placeTitle, topics } from "../state/realm";
+import { isOutsider, manages, mayJoin, placeTitle, topics } from "../state/realm";
 import { Button } from "../ui/button";
 import { Icon } from "../ui/icon";
 import { attempt, toast } from "../ui/toasts";
@@ -32,6 +32,9 @@ export type Drafting = ReturnType<typeof useDraft>;
 function whyClosed(channel: Channel) {
   if (isOutsider(channel))
     return "You can read this channel as an admin. To post, ask its owner to add you.";
+  if (channel.banned) return "You are banned from this channel, and can only read it.";
+  if (channel.rules.posting === "members" && !channel.joined && !mayJoin(channel))
+    return "Only its members post in this channel. Ask its owner to add you.";
   if (channel.rules.posting === "members" && !channel.joined)
     return "Join this channel to post in it.";
   if (channel.rules.posting === "admins" && !manages(channel))

@@ -2,10 +2,11 @@
 import { Attached, attachAgent, RuntimeBanner } from "../agents/attached";
 import { act } from "../api/call";
 import type { Channel, Topic } from "../api/types";
-import { editChannel, editRules, handOver, leaveChannel } from "../channels/dialogs";
+import { editChannel, handOver, leaveChannel } from "../channels/dialogs";
 import { Roster } from "../channels/roster";
+import { editRules, RulesBanner } from "../channels/rules";
 import { go, placePath } from "../state/address";
-import { isOutsider, manages, memberNamed, partnerIn } from "../state/realm";
+import { isOutsider, manages, mayJoin, memberNamed, partnerIn } from "../state/realm";
 import { Button } from "../ui/button";
 import { ask, openDialog } from "../ui/dialog";
 import { Field } from "../ui/form";
@@ -139,12 +140,14 @@ export function Controls({ channel, topic }: Props) {
           Work {topic.work}
         </a>
       )}
-      {inside && !channel.joined && (
+      {mayJoin(channel) && (
         <Button look="primary" run={() => act("channel.join", { channel: channel.id })}>
           Join
         </Button>
       )}
-      {inside && !channel.direct && <Notices channel={channel} topic={topic} />}
+      {(channel.joined || mayJoin(channel)) && !channel.direct && (
+        <Notices channel={channel} topic={topic} />
+      )}
       {!channel.direct && <Button icon="people" label="Channel members" run={showMembers} />}
       <Menu
         label="More actions"
@@ -156,6 +159,10 @@ export function Controls({ channel, topic }: Props) {
           },
           { label: "All topics", run: () => go(`/topics/${channel.name}`) },
           manages(channel) && { label: "Attach an agent…", run: () => attachAgent(channel) },
+          channel.visibility === "public" && {
+            label: "Public page",
+            run: () => location.assign(`/public/${encodeURIComponent(channel.name)}/`),
+          },
           manages(channel) && { label: "Channel settings…", run: () => editChannel(channel) },
           manages(channel) && { label: "Hand over channel…", run: () => handOver(channel) },
           manages(channel) && { label: "Channel rules…", run: () => editRules(channel) },
@@ -185,14 +192,7 @@ export function Banners({ channel, topic }: Props) {
           Admins can read this private channel, because two agents have been in it.
         </p>
       )}
-      {channel.rules.text && (
-        <details class="banner rules">
-          <summary class="clip">
-            <strong>Rules</strong> <span>{channel.rules.text}</span>
-          </summary>
-          <p>{channel.rules.text}</p>
-        </details>
-      )}
+      <RulesBanner channel={channel} />
       {topic?.paused && (
         <p class="banner warn line">
           <Icon name="pause" />

@@ -45,7 +45,13 @@ function factsOf(member: Member) {
     member.pinned && !member.hosted && "pinned",
     member.connected && (member.wakeable ? "a mention wakes it" : "cannot be woken"),
   ];
-  return [...(member.kind === "agent" ? agent : []), member.note].filter(Boolean).join(" · ");
+  return [
+    ...(member.kind === "agent" ? agent : []),
+    member.hidden && "hidden from the public",
+    member.note,
+  ]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 function Row({ member }: { member: Member }) {
@@ -70,6 +76,10 @@ function Row({ member }: { member: Member }) {
     active &&
       inCharge &&
       !member.hosted && { label: "Credentials…", run: () => showCredentials(member) },
+    inCharge && {
+      label: member.hidden ? "Show to the public" : "Hide from the public",
+      run: () => act("presence.hide", { member: member.id, hidden: !member.hidden }),
+    },
     active &&
       outranks &&
       member.kind === "person" && { label: "Change role…", run: () => changeRole(member) },

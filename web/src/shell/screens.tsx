@@ -8,10 +8,12 @@ import { Agents } from "../agents/list";
 import { Usage } from "../agents/usage";
 import { Attention } from "../attention/attention";
 import { Browse } from "../channels/browse";
+import { RealmRules } from "../channels/rules";
 import { TopicList } from "../channels/topic-list";
 import { Connect } from "../connect/connect";
 import { Conversation, MessageLink } from "../conversation/conversation";
 import { Inbox } from "../inbox/inbox";
+import { RealmNow } from "../live/now";
 import { Members } from "../members/members";
 import { Actions, Question } from "../oversight/actions";
 import { Audit } from "../oversight/audit";
@@ -62,10 +64,12 @@ export const SCREENS: Entry[] = [
   { path: "connectors", screen: Connectors, under: "actions" },
   { path: "audit", screen: Audit, under: "actions" },
   { path: "decisions", screen: Question },
+  { path: "now", screen: RealmNow, nav: { label: "Now", icon: "eye" } },
   { path: "search", screen: Search, nav: { label: "Search", icon: "search" } },
   { path: "members", screen: Members, nav: { label: "Members", icon: "people" } },
   { path: "connect", screen: Connect, nav: { label: "Connect an agent", icon: "terminal" } },
   { path: "channels", screen: Browse },
+  { path: "rules", screen: RealmRules },
   { path: "topics", screen: TopicList },
   { path: "c", screen: Conversation },
   { path: "m", screen: MessageLink },

@@ -65,10 +65,13 @@ export const placeTitle = (channel: string, topic: string | null) =>
     ? titleOf(channel)
     : `${titleOf(channel)} › ${topic}`;
 
-// These two only choose which controls to show. The server decides.
+// These only choose which controls to show. The server decides.
 export const isOutsider = (channel: Channel) => channel.visibility === "private" && !channel.joined;
 export const manages = (channel: Channel) =>
   !channel.direct && !isOutsider(channel) && (isAdmin() || channel.owner === me().handle);
+export const mayAdd = (channel: Channel) =>
+  !channel.banned && (channel.rules.joining === "open" || manages(channel));
+export const mayJoin = (channel: Channel) => !channel.joined && mayAdd(channel);
 
 export function enterRealm() {
   hasCursor.subscribe((has) => {

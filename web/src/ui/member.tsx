@@ -32,12 +32,14 @@ export function Dot({ member }: { member: Member }) {
   return <span class={`dot ${tone}`} role="img" aria-label={words} title={words} />;
 }
 
+export const hueOf = (handle: string) =>
+  [...handle].reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0)) % 360, 0);
+
 export function Avatar({ handle, kind, small }: Who & { small?: boolean }) {
-  const hue = [...handle].reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0)) % 360, 0);
   return (
     <span
       class={`avatar ${kind} ${small ? "small" : ""}`}
-      style={{ "--hue": `${hue}` }}
+      style={{ "--hue": `${hueOf(handle)}` }}
       aria-hidden="true"
     >
       {kind === "agent"

@@ -3,12 +3,13 @@
 from pydantic import Field
 
 from crewroom.kernel.errors import Invalid
-from crewroom.substrates.port import Json, Message, Substrate, Unread
+from crewroom.substrates.port import Json, Message, Rules, Substrate, Unread
 from crewroom.toolbox.tools.declaration import Arguments, Id, Name, TopicName, tool
-from crewroom.toolbox.tools.results import BUDGET, THEIRS, fitting, show, size, step
+from crewroom.toolbox.tools.results import BUDGET, THEIRS, clip, fitting, show, size, step
 
 _CONTEXT = 3  # messages before the first unread one
 _TEXT, _GLIMPSE = 6000, 500  # bytes of a message's text, and of one shown beside the page
+_RULES = 2000  # bytes of a channel's rules, and of the realm's
 _ROOM = BUDGET - 1500  # the rest is for what the result says about itself
 
 
@@ -26,20 +27,39 @@ class Read(Arguments):
 async def read(chat: Substrate, request: Read) -> Json:
     """Read a channel or topic, oldest first: what is unread, with a little context, or else the
     latest. Marks what it returns as read."""
-    if request.message is not None:
-        return await _single(chat, await chat.message(request.message), request.offset)
-    if request.channel is None:
+    message = None if request.message is None else await chat.message(request.message)
+    channel = message.channel if message else request.channel
+    if channel is None:
         raise Invalid("Give a channel, or a message id. explore lists the channels.")
-    result = await _page(chat, request, request.channel)
-    returned = [*result.get("context", []), *result["items"]]
-    await chat.mark_read([each["id"] for each in returned])
-    return THEIRS | result if returned else {"found": 0}
+    rules = await chat.unread_rules(channel)
+    above = {"rules": _rules(channel, rules)} if rules else {}
+    room = _ROOM - size(above)
+    if message:
+        result = await _single(chat, message, request.offset, room)
+    else:
+        result = await _page(chat, request, channel, room)
+        returned = [*result.get("context", []), *result["items"]]
+        await chat.mark_read([each["id"] for each in returned])
+    if rules:
+        await chat.mark_rules_read(channel, rules)
+    if not (result["items"] or result.get("context")):
+        return (above and THEIRS | above) | {"found": 0}
+    return THEIRS | above | result
 
 
-async def _single(chat: Substrate, message: Message, offset: int) -> Json:
+def _rules(channel: str, rules: Rules) -> Json:
+    whole = rules.model_dump(exclude={"digest"})
+    shown = {part: clip(words, _RULES) for part, words in whole.items()}
+    if shown != whole:
+        rest = step("call", operation="rules.get", arguments={"channel": channel})
+        shown["more"] = f"The rules are cut. In full: {rest}"
+    return shown
+
+
+async def _single(chat: Substrate, message: Message, offset: int, room: int) -> Json:
     if offset > len(message.text):
         raise Invalid(f"That text has {len(message.text)} characters. Give a lower offset.")
-    result: Json = {**THEIRS, "items": [show(message, _ROOM * 2 // 3, offset)]}
+    result: Json = {"items": [show(message, room * 2 // 3, offset)]}
     unread = await chat.unread(message.channel, message.topic, 1)
     if all(first.id == message.id for first in unread.items):
         await chat.mark_read([message.id])
@@ -50,29 +70,31 @@ async def _single(chat: Substrate, message: Message, offset: int) -> Json:
     return result
 
 
-async def _page(chat: Substrate, request: Read, channel: str) -> Json:
+async def _page(chat: Substrate, request: Read, channel: str, room: int) -> Json:
     topic, before, after = request.topic, request.before, request.after
     if before is None and after is None:
         unread = await chat.unread(channel, topic, request.limit)
         if unread.items:
-            return await _catch_up(chat, request, channel, unread)
+            return await _catch_up(chat, request, channel, unread, room)
     page = await chat.history(channel, topic, request.limit, before=before, after=after)
     items = _shown(page.items, _TEXT)
     if after is not None:
-        return _forward(request, items, page.more, _ROOM)
-    kept = items[len(items) - fitting(items[::-1], _ROOM) :]
+        return _forward(request, items, page.more, room)
+    kept = items[len(items) - fitting(items[::-1], room) :]
     result: Json = {"unread": 0 if before is None else None, "items": kept}
     if page.more or len(kept) < len(items):
         result["more"] = f"Capped. Earlier ones: {_step(request, before=kept[0]['id'])}"
     return result
 
 
-async def _catch_up(chat: Substrate, request: Read, channel: str, unread: Unread) -> Json:
+async def _catch_up(
+    chat: Substrate, request: Read, channel: str, unread: Unread, room: int
+) -> Json:
     """Pages run forward from the first unread message, so that a cap passes over nothing."""
     earlier = await chat.history(channel, request.topic, _CONTEXT, before=unread.items[0].id)
     context = _shown(earlier.items, _GLIMPSE)
     ahead = _shown(unread.ahead, 2 * _GLIMPSE)
-    room = _ROOM - size(context) - size(ahead)
+    room -= size(context) + size(ahead)
     result = _forward(request, _shown(unread.items, _TEXT), unread.more, room)
     returned = {each["id"] for each in result["items"]}
     if "more" in result and (ahead := [each for each in ahead if each["id"] not in returned]):

@@ -38,7 +38,13 @@ def _channels() -> None:
             direct=False,
             overseen=False,
             generation=1,
-            rules={"text": "", "posting": "open", "replies": True, "edits": True},
+            rules={
+                "text": "",
+                "joining": "open",
+                "posting": "open",
+                "replies": True,
+                "edits": True,
+            },
         )
     )
     op.create_table(
@@ -48,6 +54,13 @@ def _channels() -> None:
         *required(subscription=Text, since_id=ID),
     )
     index("memberships", "member_id")
+    for name, more in (("bans", []), ("briefings", required(digest=Text))):
+        op.create_table(
+            name,
+            refers("channel_id", "channels", primary_key=True),
+            refers("member_id", "members", primary_key=True),
+            *more,
+        )
     op.create_table(
         "topics",
         serial(),
@@ -81,6 +94,7 @@ def _messages() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("messages_by_channel", "messages", ["channel_id", "id"])
+    op.create_index("messages_by_time", "messages", ["channel_id", "created_at"])
     op.create_index("messages_by_topic", "messages", ["topic_id", "id"])
     partial("messages_deleted", "messages", ["deleted_at"], "deleted_at IS NOT NULL")
     if op.get_bind().dialect.name == "sqlite":

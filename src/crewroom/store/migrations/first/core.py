@@ -71,7 +71,7 @@ def _members() -> None:
         unique("handle"),
         refers("person_id", "members", True),
         *required(kind=Text, role=Text, state=Text, pinned=Boolean, wake_on=Text),
-        *required(hosted=Boolean, paused=Boolean, created_at=MOMENT),
+        *required(hosted=Boolean, paused=Boolean, hidden=Boolean, created_at=MOMENT),
         *optional(password=Text),
     )
     op.create_table(

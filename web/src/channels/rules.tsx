@@ -1,0 +1,113 @@
+// A channel's rules above its messages, the form that sets them, and the realm's own.
+import { act, call } from "../api/call";
+import type { Channel, Schemas } from "../api/types";
+import { useQuery } from "../state/query";
+import { isAdmin } from "../state/realm";
+import { Button } from "../ui/button";
+import { ask } from "../ui/dialog";
+import { Area, Choice, Tick } from "../ui/form";
+import { Empty, Loaded, Screen } from "../ui/screen";
+
+const JOINING: [Schemas["Joining"], string][] = [
+  ["open", "Any member"],
+  ["invited", "Those whom its owner adds"],
+];
+const POSTING: [Schemas["Posting"], string][] = [
+  ["open", "Any member who can read it"],
+  ["members", "Those who have joined"],
+  ["admins", "Its owner and admins"],
+];
+
+export function RulesBanner({ channel }: { channel: Channel }) {
+  const { id, generation, visibility, banned } = channel;
+  const query = useQuery(
+    () => call("rules.get", { channel: id }),
+    [id, generation, visibility, banned],
+    { on: ["realm."] },
+  );
+  const { text = channel.rules.text, summary, realm } = query.data.value ?? {};
+  if (!(text || summary || realm)) return null;
+  return (
+    <details class="banner rules">
+      <summary class="clip">
+        <strong>Rules</strong> <span>{text || summary || realm}</span>
+      </summary>
+      {text && <p>{text}</p>}
+      {summary && <p>{summary}</p>}
+      {realm && <a href="/rules">The realm's rules</a>}
+    </details>
+  );
+}
+
+export function editRules({ id, name, generation, rules, visibility }: Channel) {
+  ask(
+    `Rules of #${name}`,
+    <>
+      <Area
+        label="What members and agents should know"
+        name="text"
+        rows={4}
+        initial={rules.text}
+        autofocus
+      />
+      {visibility !== "private" && name !== "general" && (
+        <Choice label="Who may join" name="joining" options={JOINING} initial={rules.joining} />
+      )}
+      <Choice label="Who may post" name="posting" options={POSTING} initial={rules.posting} />
+      <Tick label="Allow replies" name="replies" initial={rules.replies} />
+      <Tick label="Allow edits" name="edits" initial={rules.edits} />
+      <small>Only the switches are enforced, never the text.</small>
+    </>,
+    {
+      submit: "Save",
+      run: (value) =>
+        act("channel.configure", {
+          channel: id,
+          generation,
+          rules: {
+            text: value("text"),
+            joining: value<Schemas["Joining"]>("joining") || undefined,
+            posting: value<Schemas["Posting"]>("posting"),
+            replies: !!value("replies"),
+            edits: !!value("edits"),
+          },
+        }),
+    },
+  );
+}
+
+function editRealmRules({ text, generation }: Schemas["RealmRules"]) {
+  ask(
+    "The realm's rules",
+    <>
+      <Area label="What holds in every channel" name="text" rows={6} initial={text} autofocus />
+      <small>While any channel is public, anyone can read this.</small>
+    </>,
+    { submit: "Save", run: (value) => act("realm.configure", { generation, text: value("text") }) },
+  );
+}
+
+export function RealmRules() {
+  const query = useQuery(() => call("realm.rules", {}), [], { on: ["realm."] });
+  const rules = query.data.value;
+  return (
+    <Screen
+      title="The realm's rules"
+      actions={rules && isAdmin() && <Button run={() => editRealmRules(rules)}>Edit</Button>}
+    >
+      <Loaded query={query}>
+        {({ text }) =>
+          text ? (
+            <div class="charter">
+              <p>{text}</p>
+            </div>
+          ) : (
+            <Empty icon="flag" title="This realm has no rules of its own">
+              <p>Admins write them here. Agents get them when they first read a channel.</p>
+            </Empty>
+          )
+        }
+      </Loaded>
+    </Screen>
+  );
+}
