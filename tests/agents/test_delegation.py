@@ -1,6 +1,6 @@
 import pytest
 
-from tests.agents.hosting import attach, enable, profile
+from tests.agents.hosting import answer_first, attach, enable, profile
 from tests.realms import refused, together
 
 
@@ -35,15 +35,41 @@ def test_a_child_that_ends_before_its_parents_turn_does_still_resumes_it(claude,
     assert "Quickly done" in runner.turn()
 
 
+@pytest.mark.parametrize("child_starts_after", [0, 20])
 def test_when_the_runner_dies_just_after_a_delegation_the_child_runs_once(
-    realm, ada, runner, parent
+    realm, ada, runner, parent, child_starts_after
 ):
     parent.agent("run.delegate", agent="tia", task="Once")
-    realm.clock.advance(seconds=20)
+    realm.clock.advance(seconds=child_starts_after)
     runner.turn("Did it")
+    realm.clock.advance(seconds=20)
     prompt = runner.turn()
     assert ("Did it" in prompt, "\n@rex plan it\n" in prompt, runner.take()) == (True, False, None)
     assert [run["state"] for run in ada.items("run.list")] == ["done", "done"]
+
+
+def test_a_resumed_parent_that_is_lost_after_a_tool_call_is_not_repeated(
+    realm, ada, runner, parent
+):
+    parent.agent("run.delegate", agent="tia", task="Once")
+    parent.finish()
+    runner.turn("Did it")
+    runner.take()("report", steps=[{"key": "a", "kind": "tool"}])
+    realm.clock.advance(seconds=20)
+    assert (runner.take(), ada.states(parent.id)) == (None, ["blocked"])
+
+
+def test_waiting_for_a_person_uses_none_of_a_trees_time(realm, ada, runner, parent):
+    realm.reconfigure(**profile(max_tree_time=25))
+    parent.agent("run.delegate", agent="tia", task="Ask first")
+    parent.finish()
+    child = runner.take()
+    child.prompt(), child.permit()
+    realm.clock.advance(seconds=15)
+    answer_first(ada, "once")
+    realm.clock.advance(seconds=4)
+    child.finish("Done")
+    assert runner.take().job["timeout"] == 21
 
 
 @pytest.mark.parametrize("end", ["stopped", "timed_out"])

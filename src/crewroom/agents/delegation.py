@@ -17,7 +17,7 @@ from crewroom.agents.memory import keep_memory, propose
 from crewroom.agents.profiles import Profile
 from crewroom.agents.rights import ask_person, run_id_of
 from crewroom.agents.routing import give_task
-from crewroom.agents.tables import usage
+from crewroom.agents.tables import runs
 from crewroom.chat.access import OneChannel, access_channel, find_channel, lock_channel
 from crewroom.chat.drafts import Draft, MessageText, draft
 from crewroom.chat.markdown import gist_of
@@ -45,10 +45,16 @@ from crewroom.work.leases import mark_acted
 from crewroom.work.lifecycle import tell_of
 from crewroom.work.models import Work
 from crewroom.work.planning import Instruction, Title, add_task
-from crewroom.work.tables import work
+from crewroom.work.states import RUNNING
+from crewroom.work.tables import history, work
 
 _CHILDREN = Statement(select(work.c.id).where(among(work.c.parent_id, "ids")))
-_TIMES = Statement(select(usage.c.started_at, usage.c.ended_at).where(among(usage.c.run_id, "ids")))
+_STATES = Statement(
+    select(history.c.work_id, history.c.state, history.c.at)
+    .join(runs, runs.c.id == history.c.work_id)
+    .where(among(runs.c.id, "ids"))
+    .order_by(history.c.id.desc())
+)
 
 
 def _lineage(ctx: Context, run: Row) -> list[Row]:
@@ -67,12 +73,16 @@ def _tree(ctx: Context, root: Row) -> list[int]:
 
 
 def time_left(ctx: Context, run: Row, profile: Profile) -> float:
-    """Of its tree's running time. A run on its own has only its time-out."""
+    """Of its tree's running time, in which waiting has no part. A lone run has its time-out."""
     tree = _tree(ctx, _lineage(ctx, run)[-1])
     if len(tree) == 1:
         return limits.DAY
-    spans = ((ended or ctx.now) - started for started, ended in ctx.db.all(_TIMES, ids=tree))
-    return profile.max_tree_time - sum(float(span.total_seconds()) for span in spans)
+    left, until = profile.max_tree_time, dict.fromkeys(tree, ctx.now)
+    for run_id, state, since in ctx.db.all(_STATES, ids=tree):
+        if state == RUNNING:
+            left -= (until[run_id] - since).total_seconds()
+        until[run_id] = since
+    return left
 
 
 def _within_limits(ctx: Context, run: Row, profile: Profile, agent: Row, task: str) -> None:

@@ -48,7 +48,7 @@ def follow_work(ctx: Context, signal: WorkMoved) -> None:
         return
     if before.attempt_id and not item.attempt_id and before.claimant_id == run.agent_id:
         _close_attempt(ctx, run, before.attempt_id)
-        if item.state == WAITING:
+        if before.acted and item.state in (WAITING, QUEUED):  # it goes on from its children
             finish_cues(ctx, run)
     if before.state == QUEUED and item.state in (CANCELLED, BLOCKED):
         take_cues(ctx, run)  # they were this run's to answer, and come back if it is retried

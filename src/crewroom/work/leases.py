@@ -6,7 +6,7 @@ import secrets
 from dataclasses import replace
 
 from pydantic import Field
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from crewroom.chat.models import Reason
 from crewroom.kernel import limits
@@ -18,12 +18,21 @@ from crewroom.store.statement import Row, Statement, param
 from crewroom.work.access import OneItem, load_item, lock_item
 from crewroom.work.lifecycle import move, open_children, requeue, tell_of
 from crewroom.work.states import BLOCKED, FAILED, QUEUED, RUNNING
-from crewroom.work.tables import attempts
+from crewroom.work.tables import attempts, history, work
 
 _a = attempts.c
 _live = _a.ended_at.is_(None)
 _RUN_OUT = Statement(select(_a.work_id).where(_live, _a.expires_at <= param("now")).limit(100))
 _HELD_BY = Statement(select(_a.work_id, _a.slot).where(_live, _a.member_id == param("member")))
+_h, _own = history.c, history.alias("own").c
+_claim = select(func.max(_own.id)).where(_own.work_id == param("id"), _own.change == "claimed")
+_NEW_CHILD = Statement(
+    select(_h.id)
+    .join(work, work.c.id == _h.work_id)
+    .where(work.c.parent_id == param("id"), _h.change == "created")
+    .where(_h.id > _claim.scalar_subquery())
+    .limit(1)
+)
 
 
 class Holding(OneItem):
@@ -87,7 +96,8 @@ def mark_acted(ctx: Context, item: Row) -> None:
 
 def let_go(ctx: Context, item: Row, change: str, why: str | None = None, **values: int) -> Row:
     """End an attempt that reported no outcome."""
-    if item.acted and not open_children(ctx, item):  # with children it goes on, not over again
+    # With children it goes on from their results, not over again, however soon they ended.
+    if item.acted and not (open_children(ctx, item) or ctx.db.first(_NEW_CHILD, id=item.id)):
         return move(ctx, item, BLOCKED, change, "It was under way, and its outcome is unknown.")
     return requeue(ctx, item, change, why, **values)
 
