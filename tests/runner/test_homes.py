@@ -57,8 +57,10 @@ def test_a_link_in_the_client_home_leads_the_runner_nowhere(login):
     assert {path: path.read_text() for path in login.parent.iterdir()} == before
 
 
-def test_a_backend_counts_as_installed_once_it_can_speak_acp(operator, monkeypatch):
+def test_a_client_is_found_and_is_ready_once_it_can_speak_acp(operator, monkeypatch):
     monkeypatch.setenv("PATH", str(operator))
     for name in ("claude", "codex-acp", "gemini"):
         (operator / name).touch(0o755)
-    assert installed() == [Backend.CODEX, Backend.GEMINI]
+    found = installed()
+    assert "install --global @agentclientprotocol/claude-agent-acp" in found.pop(Backend.CLAUDE)
+    assert found == {Backend.CODEX: None, Backend.GEMINI: None}

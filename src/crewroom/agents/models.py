@@ -80,6 +80,7 @@ class ProfileView(Output):
 class FoundClient(Output):
     backend: Backend
     adopted: bool
+    needs: str | None = Field(description="How to install its ACP adapter, if that is missing.")
 
 
 class RuntimeState(StrEnum):

@@ -25,7 +25,7 @@ from crewroom.operations.shapes import AnyCase, Input, Nothing, Page, TableName
 class ClientFinder:
     """The built-in runner sets this, since it knows where to look."""
 
-    installed: Callable[[], list[Backend]] = list
+    installed: Callable[[], dict[Backend, str | None]] = dict
 
 
 def _view(ctx: Context, name: str, profile: Profile) -> ProfileView:
@@ -63,7 +63,7 @@ def list_profiles(ctx: Context, _: Nothing) -> Page[ProfileView]:
 def find(ctx: Context, _: Nothing) -> Page[FoundClient]:
     """List the agent clients that are installed on the server's machine."""
     known, found = all_profiles(ctx), ctx.realm.part(ClientFinder).installed()
-    items = [FoundClient(backend=backend, adopted=backend in known) for backend in found]
+    items = [FoundClient(backend=it, adopted=it in known, needs=found[it]) for it in found]
     return Page(items=items, more=False, cursor=None)
 
 

@@ -41,7 +41,7 @@ async def _run(url: str, token: str, slots: int | None) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     confined = "confined" if bubblewrap() else "NOT confined, since bubblewrap does not work here"
-    clients = ", ".join(installed()) or "none"
+    clients = ", ".join(name for name, needs in installed().items() if not needs) or "none"
     click.echo(f"Taking jobs from {url}. Agents are {confined}. Clients found: {clients}.")
     async with over_http(url, token) as call:
         await take_jobs(call, url, stop, slots or SLOTS)

@@ -51,8 +51,13 @@ class Preset:
     set_up: Callable[[Scene], Setup]
 
 
-def installed() -> list[Backend]:
-    return [backend for backend, preset in PRESETS.items() if shutil.which(preset.program)]
+def installed() -> dict[Backend, str | None]:
+    """The clients on this machine, each with what is left to do if its adapter is missing."""
+    return {
+        backend: None if ready else preset.install
+        for backend, preset in PRESETS.items()
+        if (ready := shutil.which(preset.program)) or shutil.which(backend.value)
+    }
 
 
 def _operators(variable: str, *usual: str) -> Path:

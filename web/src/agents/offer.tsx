@@ -58,6 +58,14 @@ export function FoundClients() {
           </Button>
         ))}
       </div>
+      {offered.map(
+        (found) =>
+          found.needs && (
+            <p key={found.backend} class="muted">
+              {CLIENTS[found.backend]} needs its adapter first. {found.needs}
+            </p>
+          ),
+      )}
     </section>
   );
 }
