@@ -30,7 +30,7 @@ from crewroom.store.statement import Row, Statement, param
 
 MemoryText = Annotated[str, *prose(limits.MEMORY_LENGTH, required=True)]
 
-_COMMAND = re.compile(r"\s*(?:@\w+[\s,:]+)*(?:/remember\s|remember this:)\s*(\S.*)", re.I | re.S)
+REMEMBER = re.compile(r"\s*(?:@\w+[\s,:]+)*(?:/remember\s|remember this:)\s*(\S.*)", re.I | re.S)
 
 _m = memories.c
 _agent = members.alias("agent")
@@ -129,7 +129,7 @@ def _remember(
 
 def remember_command(ctx: Context, runtime: Row, topic: Row, message_id: int | None) -> bool:
     """Obey a person's `/remember …`, which needs no model. Returns whether the message was one."""
-    found = ctx.actor.is_person and _COMMAND.fullmatch(access_message(ctx, message_id or 0).text)
+    found = ctx.actor.is_person and REMEMBER.fullmatch(access_message(ctx, message_id or 0).text)
     if not found:
         return False
     if len(found[1]) > limits.MEMORY_LENGTH:

@@ -7,6 +7,7 @@ from sqlalchemy import select
 
 from crewroom.agents.access import runtime_in, trouble_with
 from crewroom.agents.cues import CueState
+from crewroom.agents.memory import REMEMBER
 from crewroom.agents.tables import conversations, cues, runtimes
 from crewroom.chat.access import LIVE, access_channel, find_channel, readable_messages
 from crewroom.chat.models import Reason
@@ -57,6 +58,8 @@ def _judge_hosted(ctx: Context, message: Row, agent: Row) -> tuple[DeliveryState
             return _State.CANNOT_READ, "not running here; enable it, or attach it to this channel"
         if trouble := trouble_with(ctx, runtime):
             return _State.NOT_CONNECTED, f"off: {trouble}"
+        if REMEMBER.fullmatch(message.text):
+            return _State.SEEN, "taken as something to remember, which needs no turn"
         return _State.SEEN, "no turn was started for this"
     if cue.state == CueState.HELD:
         return _State.PAUSED, "paused; agents wake each other here again once a person posts"
