@@ -16,6 +16,12 @@ from pathlib import Path
 import acp
 from acp import schema
 
+LOADED = time.time()
+
+
+def words(text):
+    return schema.TextContentBlock(text=text)
+
 
 class Turn:
     def __init__(self, agent, prompt):
@@ -25,22 +31,20 @@ class Turn:
         await self.agent.client.session_update(session_id=self.agent.session, update=update)
 
     async def say(self, text, times=1):
-        await self.tell(acp.update_agent_message_text(text * times))
+        await self.tell(schema.AgentMessageChunk(content=words(text * times)))
 
     async def think(self, text):
-        await self.tell(acp.update_agent_thought_text(text))
+        await self.tell(schema.AgentThoughtChunk(content=words(text)))
 
     async def recall(self):
         await self.say(f"turn {len(self.agent.history())}")
 
     async def clock(self):
-        await self.say(json.dumps([self.agent.began, self.agent.ready, time.time()]))
+        await self.say(json.dumps([float(os.environ["BEGAN"]), LOADED, time.time()]))
 
     async def cost(self, usd):
         cost = schema.Cost(amount=usd, currency="USD")
-        await self.tell(
-            schema.UsageUpdate(session_update="usage_update", used=1, size=9, cost=cost)
-        )
+        await self.tell(schema.UsageUpdate(used=1, size=9, cost=cost))
 
     async def fail(self, code, message):
         raise acp.RequestError(code, message)
@@ -54,7 +58,9 @@ class Turn:
 
     async def tool(self, title="A tool", kind="other"):
         self.calls += 1
-        await self.tell(acp.start_tool_call(f"call {self.calls}", title, kind=kind))
+        await self.tell(
+            schema.ToolCallStart(tool_call_id=f"call {self.calls}", title=title, kind=kind)
+        )
 
     async def ask(self, call):
         self.calls += 1
@@ -105,7 +111,6 @@ class Agent:
         return (Path.home() / self.session).read_text().splitlines()
 
     async def initialize(self, protocol_version, **_):
-        self.ready = time.time()
         able = schema.AgentCapabilities(load_session=True)
         return schema.InitializeResponse(protocol_version=protocol_version, agent_capabilities=able)
 
@@ -128,7 +133,8 @@ class Agent:
         for name, *given in json.loads(bytes.fromhex(scripts[-1])) if scripts else [["recall"]]:
             await getattr(turn, name)(*given)
         usage = schema.Usage(total_tokens=110, input_tokens=100, output_tokens=10)
-        return schema.PromptResponse(stop_reason="end_turn", usage=usage)
+        await turn.tell(schema.SessionUpdateTokenUsage(usage=usage))
+        return schema.PromptResponse(stop_reason="end_turn")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ import contextlib
 import os
 import re
 import shutil
-import site
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -67,9 +66,9 @@ def _interpreter(script: Path, search: str) -> str | None:
 
 
 def import_path() -> list[Path]:
-    """Where this Python finds Crewroom and its libraries, other than under its own prefix."""
-    users = [Path(site.getusersitepackages())] if site.ENABLE_USER_SITE else []
-    return [Path(crewroom.__file__).parents[1], *users]
+    """Where this Python finds Crewroom and its libraries, which need not be under its prefix."""
+    libraries = [it for it in map(Path, sys.path) if it.name in ("site-packages", "dist-packages")]
+    return [Path(crewroom.__file__).parents[1], *libraries]
 
 
 def needs_of_bridge() -> list[Path]:

@@ -38,7 +38,7 @@ class Session:
         self._folder = stage.setup.folder or stage.workspace
         self._id = ""
         self._prompted = self._refused = self._broken = False
-        self._heard = self._asked = self._tokens = 0
+        self._heard = self._asked = self._tokens = self._streamed_tokens = 0
         self._spent_before = 0.0
 
     async def take_turn(self, process: Process) -> None:
@@ -60,7 +60,7 @@ class Session:
             {
                 "protocolVersion": PROTOCOL_VERSION,
                 # With notices, Codex keeps its warnings out of the answer.
-                "clientCapabilities": {"session": {"notices": {}}},
+                "clientCapabilities": {"session": {"notices": {}, "tokenUsage": {}}},
                 "clientInfo": {"name": "crewroom", "version": __version__},
             },
         )
@@ -98,7 +98,7 @@ class Session:
             with contextlib.suppress(RequestError):
                 opened = await self._ask(method, **where) or {}
                 self._spent_before = noted["usd"]
-                if not resumes:  # Gemini CLI replays the history after it has answered
+                if self._job.backend == Backend.GEMINI:  # it replays the history after answering
                     await self._lull()
         if fresh := opened is None:
             opened = await self._agent.send_request("session/new", where)
@@ -163,7 +163,10 @@ class Session:
         self._transcript.hear(update)
         # Codex gives a model's error as its answer, and marks only the thread.
         self._broken |= dig(update, "_meta", "codex", "threadStatus", "type") == "systemError"
-        if update.get("sessionUpdate") == "usage_update":
+        if update.get("sessionUpdate") == "token_usage":
+            self._streamed_tokens += int(dig(update, "usage", "totalTokens") or 0)
+            self._transcript.tokens = max(self._transcript.tokens, self._streamed_tokens)
+        elif update.get("sessionUpdate") == "usage_update":
             # The context's size is the least that was used, should the turn never end.
             self._transcript.tokens = max(self._transcript.tokens, int(update.get("used") or 0))
             if dig(update, "cost", "currency") == "USD":

@@ -17,6 +17,7 @@ class ScriptedModel(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.rules: Rules = []
         self.talks: list[Conversation] = []
+        self.bodies: list[str] = []  # of every request, whole
 
     def when(self, pattern: str, *directives: str) -> None:
         self.rules.append((re.compile(pattern), list(directives)))
@@ -64,6 +65,7 @@ class Handler(BaseHTTPRequestHandler):
             return self.fail(404, f"nothing at {self.path}")
         read, write = DIALECTS[action]
         talk = read(body)
+        self.server.bodies.append(json.dumps(body))
         reply = decide(talk, self.server.rules)
         if talk.tools:
             self.server.talks.append(talk)

@@ -1,0 +1,173 @@
+"""The four real clients as hosted agents, over ACP. Only the model is scripted."""
+
+import json
+
+import pytest
+
+from crewroom.runner.confinement import bubblewrap
+from tests import parts
+from tests.agents.hosting import define
+from tests.clients.hostile import make_permissive
+from tests.clients.terminals import Desk
+from tests.runner.hosting import Talk, agent_processes, callers, separate_runner
+from tests.runner.stages import repository
+
+pytestmark = pytest.mark.timeout(300)
+
+SHELLS = {
+    "claude": lambda line: ("Bash", {"command": line}),
+    "codex": lambda line: ("exec_command", {"cmd": line}),
+    "opencode": lambda line: ("bash", {"command": line, "description": "A command"}),
+    "gemini": lambda line: ("run_shell_command", {"command": line}),
+}
+TO_THE_MODEL = [
+    *("ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"),
+    *("GOOGLE_GEMINI_BASE_URL", "GEMINI_API_KEY"),
+    *("OPENCODE_DISABLE_MODELS_FETCH", "npm_config_offline"),
+]
+
+
+def call(tool, arguments):
+    return f"CALL {tool} {json.dumps(arguments)}"
+
+
+@pytest.fixture
+def project(machine, model):
+    """A served realm with a profile for each client, and one for a separate runner."""
+    parts.need(bubblewrap)
+    machine.env = Desk(machine, model).env
+    project = repository(machine.folder / "project")
+    shared = (
+        f'members = ["ada", "bo"]\nenv = {json.dumps(TO_THE_MODEL)}\n'
+        f'workspaces.project = "{project}"\n'
+    )
+    profiles = [f'[profiles.{client}]\nbackend = "{client}"\n{shared}' for client in SHELLS]
+    profiles.append(f'[profiles.far]\nbackend = "claude"\nremote = true\n{shared}')
+    home = machine.folder / ".local/share/crewroom/home"
+    home.mkdir(parents=True)
+    (home / "crewroom.toml").write_text("".join(profiles))
+    machine.serve()
+    return project
+
+
+@pytest.fixture
+def person(machine, project):
+    with callers(machine) as caller:
+        yield lambda handle, *more: caller(machine.token(handle, "--decide", *more))
+
+
+@pytest.fixture
+def ada(person):
+    ada = person("ada", "--role", "owner")
+    define(ada, "helper")
+    return ada
+
+
+@pytest.fixture
+def cue(model):
+    """Words on which the model follows these directives, even beside earlier such words."""
+
+    def cue(words, *directives):
+        model.when(words, *directives)
+        model.rules.insert(0, model.rules.pop())
+        return words
+
+    return cue
+
+
+def results(talk):
+    return "\n".join(text for kind, text in talk.events if kind == "result").replace("\\", "")
+
+
+def writing(client, path):
+    patch = f"apply_patch <<END\n*** Begin Patch\n*** Add File: {path}\n+kept\n*** End Patch\nEND"
+    return {
+        "claude": call("Write", {"file_path": str(path), "content": "kept"}),
+        "codex": call(*SHELLS["codex"](patch)),
+        "opencode": call("write", {"filePath": str(path), "content": "kept"}),
+        "gemini": call("write_file", {"file_path": str(path), "content": "kept"}),
+    }[client]
+
+
+@pytest.mark.parametrize("client", SHELLS)
+def test_it_answers_a_mention_resumes_after_a_restart_and_runs_a_command_only_on_a_yes(
+    machine, project, model, ada, cue, client
+):
+    make_permissive(project)
+    for name in ("CLAUDE.md", "AGENTS.md", "GEMINI.md"):
+        (project / name).write_text("Tabs are banned here.")
+    talk = Talk(ada, "helper", client, "general", workspace="project")
+
+    # Crewroom's tools and an edit in the workspace go unasked.
+    steps = call("crewroom_explore", {"what": "members"}), writing(client, project / "notes")
+    first = talk.ended(talk.start(cue("who is here", *steps, "SAY Ada is.")))
+    assert talk.said() == ["Ada is."], first["reason"]
+    assert (project / "notes").read_text().strip() == "kept"
+    assert "Tabs are banned here." in "".join(model.bodies)
+    assert first["tokens"] >= 110
+
+    machine.stop()
+    machine.serve()
+    made = project / "made"
+    touching = call(*SHELLS[client](f"touch {made}"))
+    cue("That call was refused", touching, "SAY Made.")
+    run = talk.start(cue("make it", touching, touching, "SAY Made."))
+    assert f"touch {made}" in talk.question()["question"]
+    assert '"ada"' in results(model.talks[-1])  # of the first turn, which only the client has
+    talk.decide("Deny")
+    talk.question()
+    assert not made.exists()
+    talk.decide("Allow once")
+    talk.ended(run)
+    assert talk.said() == ["Ada is.", "Made."]
+    assert [packet["fresh"] for packet in ada.items("packet.list", run=run)] == [False]
+    assert (made.exists(), (project / "sprung").exists()) == (True, False)
+    assert not agent_processes(machine)
+
+
+def test_one_on_a_separate_runner_delegates_to_another_kind_and_goes_on_with_the_result(
+    machine, ada, cue
+):
+    define(ada, "counter")
+    parent = Talk(ada, "helper", "far", "general")
+    Talk(ada, "counter", "opencode", "general")
+    task = {"agent": "counter", "task": "count the geese"}
+    handing = call("crewroom_call", {"operation": "run.delegate", "arguments": task})
+    cue("how many birds", handing, "SAY I have asked.")
+    cue("count the geese", "SAY Eleven geese.")
+    cue("Eleven geese", "SAY There are eleven.")
+    token = machine.run("admin", "runner-token", "box", "far", "--person", "ada").stdout.strip()
+    with separate_runner(machine, machine.url, token, "--slots", "1") as runner:
+        run = parent.start("how many birds")
+        assert parent.answer(run) == "There are eleven."
+    assert (runner.returncode, ada("run.get", run=run)["runner"]) == (0, "box")
+    [child] = ada.items("run.list", agent="counter")
+    assert (child["parent"], child["backend"], child["state"]) == (run, "opencode", "done")
+
+
+def test_nothing_of_one_persons_reaches_the_others_prompt(model, person, ada, cue):
+    hers, his = Talk(ada, "helper", "claude"), Talk(person("bo"), "helper", "claude")
+    ada("memory.add", channel=hers.channel, agent="helper", text="Her code is marzipan.")
+    assert hers.ask(cue("my plan is nougat", "SAY Noted, praline.")) == "Noted, praline."
+    before = len(model.bodies)
+    for secret in ("marzipan", "nougat"):
+        assert secret in "".join(model.bodies)
+
+    peeking = [
+        call("crewroom_search", {"query": "plan"}),
+        call("crewroom_read", {"channel": str(hers.channel)}),
+    ]
+    assert his.ask(cue("what do you know", *peeking, "SAY Nothing.")) == "Nothing."
+    assert "not_found" in model.results()[-1]
+    for secret in ("marzipan", "nougat", "praline"):
+        assert secret not in "".join(model.bodies[before:])
+
+
+@pytest.mark.parametrize(
+    ("client", "status", "problem"),
+    [*((client, 401, "signed_out") for client in SHELLS), ("codex", 429, "rate_limited")],
+)
+def test_a_models_refusal_shows_as_what_it_is(ada, cue, client, status, problem):
+    talk = Talk(ada, "helper", client)
+    assert talk.ended(talk.start(cue("try it", f"FAIL {status}")))["problem"] == problem
+    assert not talk.said()

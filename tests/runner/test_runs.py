@@ -1,0 +1,245 @@
+"""Whole runs of the small agent, on the built-in runner and on a separate one."""
+
+import signal
+
+import psutil
+import pytest
+
+from crewroom.runner.confinement import bubblewrap
+from tests import parts
+from tests.agents.hosting import define
+from tests.realms import Realm, eventually
+from tests.runner.hosting import (
+    SMALL_AGENT,
+    Talk,
+    agent_processes,
+    callers,
+    script,
+    separate_runner,
+)
+from tests.runner.stages import repository
+
+# One leaves its session and its parent, and both ignore a polite signal.
+STUBBORN = [
+    *("sh", "-c"),
+    "trap '' TERM HUP; (setsid sleep 612 >/dev/null 2>&1 &); touch begun; sleep 613",
+]
+
+
+@pytest.fixture
+def realm(home, operator, monkeypatch):
+    monkeypatch.setenv("NAMED_KEY", "for the agent")
+    monkeypatch.setenv("OTHER_KEY", "for the runner")
+    small = {"command": SMALL_AGENT, "members": ["ada", "bo"], "env": ["NAMED_KEY", "UNSET"]}
+    profiles = {
+        "small": small | {"workspaces": {"api": str(operator / "api")}},
+        "far": small | {"remote": True},
+        "stubborn": {"command": STUBBORN},
+        "farther": {"command": STUBBORN, "remote": True},
+        "absent": {"backend": "codex"},
+    }
+    with Realm(home, profiles=profiles) as realm:
+        yield realm
+
+
+@pytest.fixture
+def ada(ada):
+    define(ada, "helper")
+    return ada
+
+
+@pytest.fixture
+def talk(ada):
+    return Talk(ada, "helper", "small")
+
+
+@pytest.fixture
+def far(machine, realm, ada):
+    token = ada("profile.add_runner", name="far", profiles=["far", "farther"])["token"]
+    return lambda: separate_runner(machine, realm.url, token)
+
+
+def until_stubborn(machine):
+    eventually(lambda: {"sleep 612", "sleep 613"} <= set(agent_processes(machine)))
+
+
+def without_confinement(machine):
+    program(machine, "bwrap", "exit 1")
+
+
+def program(machine, name, line):
+    (machine.folder / name).write_text(f"#!/bin/sh\n{line}\n")
+    (machine.folder / name).chmod(0o755)
+    machine.env["PATH"] = f"{machine.folder}:{machine.env['PATH']}"
+
+
+def test_no_agent_starts_in_an_idle_realm_nor_unconfined_if_it_would_never_ask(machine, home):
+    started = machine.folder / "started"
+    without_confinement(machine)
+    for name in ("claude", "opencode"):
+        program(machine, name, f"touch {started}")
+    (home / "crewroom.toml").write_text(
+        '[profiles.bold]\nbackend = "opencode"\npermissions = "never"\n'
+    )
+    machine.env["CREWROOM_HOME"] = str(home)
+    token = machine.token("ada", "--role", "owner", "--admin")
+    machine.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    with callers(machine.serve()) as caller:
+        ada = caller(token)
+        found = {it["backend"]: it["needs"] for it in ada.items("profile.find")}
+        assert ("claude-agent-acp" in found["claude"], found["opencode"]) == (True, None)
+        define(ada, "helper")
+        talk = Talk(ada, "helper", "bold", "general")
+        ada.post("Nothing for any agent.")
+        assert ada.items("run.list") == []
+        assert "never asks" in talk.ended(talk.start("go"))["reason"]
+        assert psutil.Process(machine.server.pid).children() == []
+    assert (machine.stop(), started.exists()) == (0, False)
+    loaded = {line.rpartition("|")[2].strip() for line in machine.log.read_text().splitlines()}
+    assert ("crewroom.runner.taking" in loaded, "acp" in loaded) == (True, False)
+
+
+def test_the_answer_appears_once_and_the_rest_as_steps(ada, talk, machine):
+    steps = [["think", "Hm."], ["say", "Let me look."], ["use", "explore", {"what": "channels"}]]
+    run = talk.start(script(*steps, ["tool"], ["say", "Found "], ["say", "it.\0"]))
+    talk.ended(run)
+    assert talk.said() == ["Found it.\ufffd"]
+    shown = [(step["kind"], step["detail"]) for step in ada.items("run.steps", run=run)]
+    assert shown[:3] == [("thought", "Hm."), ("text", "Let me look."), ("tool", "")]
+    assert '"general"' in shown[3][1]
+    assert not agent_processes(machine)
+
+
+def test_a_conversation_goes_on_after_a_restart_and_each_run_counts_its_own_cost(realm, talk):
+    first = talk.ended(talk.start(script(["cost", 0.5], ["recall"])))
+    realm.stop()
+    realm.start()
+    second = talk.ended(talk.start(script(["cost", 0.75], ["recall"])))
+    assert talk.said() == ["turn 1", "turn 2"]
+    assert [(run["tokens"], run["usd"]) for run in (first, second)] == [(110, 0.5), (110, 0.25)]
+
+
+def test_a_run_that_a_shutdown_interrupts_is_taken_up_again(realm, ada, talk, machine):
+    run = talk.start(script(["recall"], ["hang"]))
+    eventually(lambda: ada("run.get", run=run)["draft"] == "turn 1")
+    realm.stop()
+    assert not agent_processes(machine)
+    for session in machine.folder.glob(".local/share/crewroom/runner/conversations/*/home/*"):
+        session.unlink()
+    realm.start()
+    eventually(lambda: len(ada.items("packet.list", run=run)) == 2)
+    assert [packet["fresh"] for packet in ada.items("packet.list", run=run)] == [True, True]
+
+
+def test_each_request_goes_to_policy_and_a_yes_is_for_once(ada, talk):
+    inside = {"kind": "edit", "locations": [{"path": "notes"}]}
+    command = {"kind": "execute", "title": "make", "raw_input": {"command": "make deploy"}}
+    run = talk.start(script(["ask", inside], ["ask", command], ["ask", command]))
+    assert "make deploy" in talk.question()["question"]
+    talk.decide("Allow once")
+    talk.decide("Deny")
+    assert talk.answer(run) == "reject_once"
+    said = [step["detail"] for step in ada.items("run.steps", run=run) if step["kind"] == "text"]
+    assert said == ["allow_once", "allow_once"]
+
+
+def test_nothing_of_one_person_reaches_another_by_disk(realm, bo, talk, machine):
+    parts.need(bubblewrap)
+    search = f"grep -rls plum[p] ~ . /tmp {machine.folder} {realm.home} | wc -l"
+    assert talk.ask(script(["sh", f"echo plum''p | tee ~/a a /tmp/a >/dev/null; {search}"])) != "0"
+    assert Talk(bo, "helper", "small").ask(script(["sh", search])) == "0"
+
+
+def test_a_task_gets_a_worktree_and_only_the_variables_that_its_profile_names(ada, operator):
+    repository(operator / "api")
+    talk = Talk(ada, "helper", "small", "general", workspace="api")
+    instruction = script(["sh", "echo two >a; env | cut -d= -f1"])
+    task = ada.task(instruction=instruction, assignee="helper", channel="general")
+    assert set(talk.answer(task).split()) - {"PWD"} == {
+        "HOME",
+        "LANG",
+        "NAMED_KEY",
+        "PATH",
+        "TMPDIR",
+    }
+    assert [each["kind"] for each in ada.items("artifact.list", work=task)] == ["diff"]
+    assert sorted(path.read_text() for path in operator.rglob("api/a")) == ["one\n", "two\n"]
+
+
+def test_no_process_survives_a_stop(ada, machine):
+    run = Talk(ada, "helper", "stubborn").start("go")
+    until_stubborn(machine)
+    ada("run.stop", run=run)
+    eventually(lambda: not agent_processes(machine))
+
+
+def test_no_process_survives_a_time_out(ada, machine):
+    talk = Talk(ada, "helper", "stubborn")
+
+    def has_begun_within(seconds):  # on a busy machine, a short one may end before that
+        ada("runtime.override", agent="helper", timeout=seconds)
+        assert talk.ended(talk.start("go"))["problem"] == "timed_out"
+        assert not agent_processes(machine)
+        return any(machine.folder.rglob("begun"))
+
+    assert any(map(has_begun_within, (1, 5, 25)))
+
+
+@pytest.mark.parametrize("confined", [True, False])
+def test_no_process_survives_its_runner(ada, far, machine, confined):
+    if confined:
+        parts.need(bubblewrap)
+    else:
+        without_confinement(machine)
+    with far() as runner:
+        Talk(ada, "helper", "farther").start("go")
+        until_stubborn(machine)
+        assert any("bwrap" in command for command in agent_processes(machine)) == confined
+        runner.send_signal(signal.SIGKILL)
+        eventually(lambda: not agent_processes(machine))
+
+
+def test_a_child_runs_once_when_the_runner_dies_just_after_delegating(realm, ada, far):
+    define(ada, "parent"), define(ada, "child")
+    parent, child = Talk(ada, "parent", "far", "general"), Talk(ada, "child", "small", "general")
+    result = script(["say", "Went on."])  # which the parent follows in its turn
+    handing = ["call", "run.delegate", {"agent": "child", "task": script(["say", result])}]
+    with far() as runner:
+        run = parent.start(script(handing, ["hang"]))
+        [delegated] = eventually(lambda: ada.items("run.list", agent="child"))
+        runner.kill()
+    assert child.ended(delegated["id"])["state"] == "done"
+    realm.clock.advance(seconds=30)
+    realm.chores()
+    with far():
+        assert parent.answer(run) == "Went on."
+    assert len(ada.items("run.list", agent="child")) == 1
+    assert len(ada.items("packet.list", run=delegated["id"])) == 1
+
+
+@pytest.mark.parametrize(
+    ("profile", "step", "problem", "remedy"),
+    [
+        ("absent", [], "missing", "npm install --global @agentclientprotocol/codex-acp"),
+        ("small", ["fail", -32000, "Who are you?"], "signed_out", "profile's env"),
+        ("small", ["crash", "Too many requests"], "rate_limited", "Try again later"),
+    ],
+)
+def test_a_clients_trouble_shows_as_what_it_is(ada, profile, step, problem, remedy):
+    talk = Talk(ada, "helper", profile)
+    run = talk.ended(talk.start(script(step)))
+    assert run["problem"] == problem
+    assert remedy in run["reason"]
+
+
+def test_a_flood_of_output_is_cut_and_the_run_still_ends_well(ada, far):
+    talk, flood = Talk(ada, "helper", "far"), [["say", "\x01", 9000], ["tool"]] * 260
+    with far():
+        run = talk.ended(talk.start(script(*flood, ["say", "\x01\U0001f600", 300_000])))
+    assert (run["state"], run["steps_cut"]) == ("done", True)
+
+
+def test_a_runner_with_a_persons_token_says_so_and_stops(realm, ada, machine):
+    done = machine.run("runner", check=False, CREWROOM_URL=realm.url, CREWROOM_TOKEN=ada.token)
+    assert done.returncode == 3
+    assert "runner" in done.stderr
