@@ -15,6 +15,7 @@ from pydantic.json_schema import models_json_schema
 from crewroom.actions.connectors.base import Connector
 from crewroom.actions.connectors.catalogue import AnyConnector
 from crewroom.actions.connectors.mcp import McpTool
+from crewroom.agents.profiles import Budget, Profile, Workspace
 from crewroom.cli.calling import installed_operations
 from crewroom.cli.exits import MEANINGS
 from crewroom.cli.main import main
@@ -157,6 +158,9 @@ def _setting_tables() -> str:
     rows += [
         ("`[connectors.NAME.tools.TOOL]`, for `mcp`", _keys(McpTool)),
         ("`[[policy]]`", _keys(Rule)),
+        ("`[profiles.NAME]`", _keys(Profile)),
+        ("`[profiles.NAME.workspaces.NAME]`", _keys(Workspace)),
+        ("`[[budgets]]`", _keys(Budget)),
         ("`[alerts.HANDLE]`", _keys(Alerts)),
     ]
     return _table(["Table", "Keys, with `?` if optional"], rows)

@@ -32,11 +32,15 @@ Place = Annotated[str, AfterValidator(_whole_path)]
 
 
 class Budget(Input):
-    per: Annotated[Literal["agent", "person", "realm"], AnyCase] = "realm"
-    period: Annotated[Literal["day", "month"], AnyCase] = Field("day", description="In UTC.")
-    runs: int | None = Field(None, ge=0)
-    tokens: int | None = Field(None, ge=0)
-    usd: float | None = Field(None, ge=0)
+    per: Annotated[Literal["agent", "person", "realm"], AnyCase] = Field(
+        "realm", description="agent, person or realm: who has this much each."
+    )
+    period: Annotated[Literal["day", "month"], AnyCase] = Field(
+        "day", description="day or month, in UTC."
+    )
+    runs: int | None = Field(None, ge=0, description="Starts of an agent.")
+    tokens: int | None = Field(None, ge=0, description="Input and output together.")
+    usd: float | None = Field(None, ge=0, description="As the client reports it; some report none.")
 
     @model_validator(mode="after")
     def _limits_something(self) -> Self:
@@ -46,7 +50,7 @@ class Budget(Input):
 
 
 class Workspace(Input):
-    path: Place
+    path: Place = Field(description="A folder on the runner's machine.")
     members: Names = Field([EVERYONE], description="Of the profile's members, who may use it.")
     worktrees: bool = Field(True, description="In a git repository, give each task its own.")
 
@@ -56,29 +60,46 @@ def _path_alone(given: Any) -> Any:
 
 
 class Profile(Input):
-    description: str = ""
-    backend: Annotated[Backend, AnyCase] | None = None
-    other_backends: list[Annotated[Backend, AnyCase]] = Field([], description="To override with.")
-    command: list[str] = Field([], description="Any ACP agent.")
-    members: Names = Field(["role:owner"], description="Who may use it.")
-    models: list[str] = Field([], description="The first is the default. None: the client's own.")
-    timeout: float = Field(30 * limits.MINUTE, ge=1, le=limits.DAY)
+    description: str = Field("", description="Shown to those who may use it.")
+    backend: Annotated[Backend, AnyCase] | None = Field(
+        None, description="claude, codex, opencode or gemini."
+    )
+    other_backends: list[Annotated[Backend, AnyCase]] = Field(
+        [], description="Those that a person may choose instead."
+    )
+    command: list[str] = Field(
+        [], description="Any ACP agent; with a backend, where its program is."
+    )
+    members: Names = Field(["role:owner"], description="Who may use it, by handle or role.")
+    models: list[str] = Field(
+        [], description="To choose from, the default first. Without any, the client's own."
+    )
+    timeout: float = Field(
+        30 * limits.MINUTE,
+        ge=1,
+        le=limits.DAY,
+        description="Seconds for a run, not counting its waits for a person.",
+    )
     env: list[str] = Field([], description="Names of the runner's variables to pass on.")
     programs: list[Place] = Field([], description="Toolchains that a confined run may read.")
-    workspaces: dict[TableName, Annotated[Workspace, BeforeValidator(_path_alone)]] = Field({})
-    permissions: Annotated[Literal["preset", "ask", "never"], AnyCase] = Field(
-        "preset", description="What holds where no rule does."
+    workspaces: dict[TableName, Annotated[Workspace, BeforeValidator(_path_alone)]] = Field(
+        {}, description="The folders to choose from, each a path or a table."
     )
-    policy: list[Rule] = Field([])
+    permissions: Annotated[Literal["preset", "ask", "never"], AnyCase] = Field(
+        "preset", description="When to ask where no rule says: preset, ask or never."
+    )
+    policy: list[Rule] = Field([], description="Rules on the agent's tools.")
     remote: bool = Field(False, description="Leave it to a separate runner.")
     budgets: list[Budget] = Field([], description="They count this profile's runs alone.")
     reserve_tokens: int = Field(50_000, ge=0, description="Held against budgets while a run lasts.")
-    reserve_usd: float = Field(0.5, ge=0)
-    max_depth: int = Field(3, ge=0, description="Of delegation, as are the next four.")
-    max_fan_out: int = Field(3, ge=0)
-    max_tree_runs: int = Field(12, ge=1)
-    max_tree_time: float = Field(limits.HOUR, gt=0)
-    max_task_length: int = Field(6000, ge=1, le=limits.MESSAGE_LENGTH)
+    reserve_usd: float = Field(0.5, ge=0, description="Held against budgets while a run lasts.")
+    max_depth: int = Field(3, ge=0, description="Levels of delegation; 0 allows none.")
+    max_fan_out: int = Field(3, ge=0, description="Tasks that one run may delegate.")
+    max_tree_runs: int = Field(12, ge=1, description="Runs in a tree of delegations.")
+    max_tree_time: float = Field(limits.HOUR, gt=0, description="Their seconds of running, in all.")
+    max_task_length: int = Field(
+        6000, ge=1, le=limits.MESSAGE_LENGTH, description="Characters in a delegated task."
+    )
 
     @model_validator(mode="after")
     def _runs_something(self) -> Self:
