@@ -44,6 +44,7 @@ LIMITS = {
     "A terminal's login waits for approval": "{LOGIN_LIFE:time}",
     "A member counts as connected": "{CONNECTION_LIFE:time} after its last sign of life",
     "An ephemeral agent is retired": "after {RETIREMENT:time} away",
+    "A signature is valid": "for {SIGNATURE_LIFE:time}, and may be made {CLOCK_SKEW:time} early",
     "A message": "{MESSAGE_LENGTH} characters, {MENTIONS} mentions and {ATTACHMENTS} files",
     "A gist, note, label or description": "{GIST_LENGTH} characters",
     "One member's reactions to a message": "{REACTIONS}",

@@ -12,6 +12,7 @@ import pytest
 from crewroom.client.transport import Transport
 from crewroom.kernel.errors import Refusal
 from crewroom.kernel.home import read_whereabouts
+from crewroom.kernel.keys import KeyPair
 from crewroom.members.console import console_token
 from crewroom.operations.actor import Kind, Role, Scope
 from crewroom.realm.settings import Settings
@@ -69,6 +70,12 @@ class Caller:
 
     def states(self, *work):
         return [self("work.get", work=each)["state"] for each in work]
+
+    def signing(self):
+        """The same member, with a key that signs every request."""
+        key = KeyPair()
+        twin = self("credential.bind", public_key=key.public)["token"]
+        return self.realm.caller(key.signing_token(twin))
 
     def wake(self):
         return self("wake.take")["text"]

@@ -77,5 +77,6 @@ def test_without_a_credential_nothing_answers_but_signing_in_and_the_public(lite
         *("invitation.get", "invitation.accept", "password.sign_in"),
         *("login.start", "login.finish", "login.local"),
         *("now.get", "public.list", "public.read"),
+        "issuance.get",  # for doctor; it names operations, as openapi.json does
     }
     assert request(lite, "GET", "/api/v1/events", **headers).status == 401

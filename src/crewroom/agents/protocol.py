@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from crewroom.kernel import limits
-from crewroom.operations.shapes import Id, Input, Output, Waiting
+from crewroom.operations.shapes import Id, Input, Output, PublicKey, Waiting
 
 
 class Backend(StrEnum):
@@ -18,6 +18,7 @@ class Backend(StrEnum):
 
 class TakeJob(Waiting):
     confined: bool = Field(description="Whether this runner can confine what it starts.")
+    public_key: PublicKey | None = None  # for the run's credential
 
 
 class Job(Output):

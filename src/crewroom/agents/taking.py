@@ -95,7 +95,7 @@ def _launch(ctx: Context, run: Row, runtime: Row, profile: Profile) -> dict[str,
     return launch | {"basis": digest_of(basis)}
 
 
-def _start(ctx: Context, run: Row, runtime: Row, item: Row) -> Job:
+def _start(ctx: Context, run: Row, runtime: Row, item: Row, public_key: str | None) -> Job:
     profile, acting = profile_of(ctx, runtime), as_run(ctx, run)
     launch = _launch(ctx, run, runtime, profile)
     item = start_attempt(acting, item, limits.SERVER_LEASE, f"conversation {run.conversation_id}")
@@ -108,6 +108,7 @@ def _start(ctx: Context, run: Row, runtime: Row, item: Row) -> Job:
         EVERYDAY,
         run_ceiling(),
         bounds={"person": run.person_id, "run": [run.id, run.channel_id, run.topic_id]},
+        public_key=public_key,
     )
     attempt = {"credential_id": credential_id, "runner": runner_of(ctx).name, "launch": launch}
     ctx.db.update(runs, run.id, spoke=False, problem=None, draft="", **attempt)
@@ -152,5 +153,5 @@ def take(ctx: Context, request: TakeJob) -> Taken:
         elif obstacle := _obstacle(ctx, run, runtime, request.confined):
             move(ctx, item, BLOCKED, "blocked", obstacle)
         else:
-            return Taken(job=_start(ctx, run, runtime, item))
+            return Taken(job=_start(ctx, run, runtime, item, request.public_key))
     return Taken(job=None)

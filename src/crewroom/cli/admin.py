@@ -97,3 +97,21 @@ def runner_token(
     click.echo(
         at_console(folder, database, lambda ctx: runner_credential(ctx, owner, request)).token
     )
+
+
+@admin.command()
+@click.option("--new-root", is_flag=True, help="Replace a root key that is lost.")
+@home_option
+@database_option
+def extend(new_root: bool, folder: str | None, database: str | None) -> None:
+    """After an upgrade, extend the issuance policy and the credentials to the new operations."""
+    from crewroom.kernel.home import find_home
+    from crewroom.members import issuance
+    from crewroom.realm.root import make_root, read_root
+
+    home = find_home(folder)
+    root = make_root(home) if new_root else read_root(home)
+    added, grown = at_console(
+        folder, database, lambda ctx: issuance.extend(ctx, root, new_root=new_root)
+    )
+    click.echo(f"Newly allowed: {', '.join(added) or 'nothing'}. Credentials extended: {grown}.")

@@ -44,7 +44,7 @@ def _caller_for(operation: str) -> Transport:
     try:
         return as_caller()
     except (Unauthenticated, Conflict):
-        declared = installed_operations().get(operation.strip().lower())
+        declared = installed_operations().get(operation.strip().lower().partition("@")[0])
         if declared is None or declared.scope:
             raise
         return Transport(realm_url())  # such as invitation.accept, which needs no credential
@@ -59,7 +59,7 @@ def _caller_for(operation: str) -> Transport:
 def call(ctx: click.Context, operation: str, typed: str, key: str | None, as_json: bool) -> None:
     """Call any operation and print its answer as JSON.
 
-    With -, the input is read from standard input.
+    With -, the input is read from standard input. OPERATION@N pins its version.
     """
     ctx.meta[WANTS_JSON] = True
     arguments = _parse(read_stdin(2 * limits.UPLOAD_SIZE) if typed == "-" else typed)

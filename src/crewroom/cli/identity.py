@@ -4,6 +4,7 @@ import os
 
 from crewroom.client.logins import person_transport, realm_url
 from crewroom.client.transport import Transport
+from crewroom.client.twins import SelfSigning
 from crewroom.kernel.errors import Forbidden
 
 
@@ -12,7 +13,7 @@ def given_token() -> str:
 
 
 def _given() -> Transport | None:
-    return Transport(realm_url(), given_token()) if given_token() else None
+    return SelfSigning(realm_url(), given_token()) if given_token() else None
 
 
 def as_caller() -> Transport:

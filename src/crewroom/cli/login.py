@@ -1,4 +1,4 @@
-"""`crewroom login`, `logout` and `whoami`."""
+"""`crewroom login`, `logout`, `whoami` and `key`."""
 
 import contextlib
 import os
@@ -11,6 +11,7 @@ from crewroom.cli.printing import json_option, print_json, remark, say
 from crewroom.client import logins
 from crewroom.client.reading import every
 from crewroom.client.transport import Transport, clean_url
+from crewroom.client.twins import signing_token_for
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Refusal, Unauthenticated
 
@@ -112,3 +113,22 @@ def logout(url: str | None, as_json: bool) -> None:
 def whoami(as_json: bool) -> None:
     """Show whom commands act as, where, and with which scopes."""
     _introduce(as_caller(), as_json)
+
+
+@click.command()
+@json_option
+def key(as_json: bool) -> None:
+    """Give CREWROOM_TOKEN a key, and print the signing token.
+
+    Use that as CREWROOM_TOKEN wherever else the agent runs. It holds the private key.
+    """
+    from crewroom.toolbox.bridge.inside import is_an_agents
+
+    if not (token := given_token()):
+        raise Unauthenticated("Set CREWROOM_TOKEN to the token that is to have a key.")
+    given = Transport(logins.realm_url(), token)
+    if not is_an_agents(given):
+        refuse_agents()
+    if "." not in token:
+        token = signing_token_for(given)
+    print_json({"token": token}) if as_json else say(token)

@@ -45,6 +45,7 @@ COMMANDS = {
     "login": "login",
     "logout": "login",
     "whoami": "login",
+    "key": "login",
     "call": "calling",
     "schema": "calling",
     "completion": "completion",
@@ -59,7 +60,7 @@ _SECTIONS = {
     "Hosted agents": ("ask", "agent"),
     "Look around": ("channels", "topics", "members"),
     "Keep order": ("rules", "ban", "hide"),
-    "This terminal": ("login", "logout", "whoami", "completion", "version"),
+    "This terminal": ("login", "logout", "whoami", "key", "completion", "version"),
     "Script and operate": ("call", "schema", "mcp", "admin", "runner"),
 }
 

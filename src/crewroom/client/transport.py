@@ -6,6 +6,7 @@ import json
 import os
 import time
 from collections.abc import Iterator
+from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import quote, urlsplit
 
@@ -16,6 +17,7 @@ Json = dict[str, Any]
 
 _TIMEOUT = limits.WAIT + 15
 _USUAL_PORTS = {"http": 80, "https": 443}
+_STALE = "stale_signature"
 _BROKEN = (OSError, http.client.HTTPException)
 
 
@@ -37,13 +39,14 @@ class Transport:
     """Safe to share between threads. It keeps idle connections for the next call.
 
     For `patience` seconds it retries a call that got no answer or was rate-limited. All tries
-    carry one idempotency key, so a write happens once.
+    carry one idempotency key, so a write happens once. With a signing token it signs each try.
     """
 
     def __init__(self, url: str, token: str | None = None, *, patience: float = 0) -> None:
         self.url = clean_url(url)
         self.token = token and token.strip()
         self.patience = patience
+        self._behind = 0.0  # seconds by which this machine's clock trails the realm's
         self._idle: list[http.client.HTTPConnection] = []
 
     def call(self, operation: str, arguments: Json | None = None, key: str | None = None) -> Json:
@@ -54,7 +57,7 @@ class Transport:
             "Content-Type": "application/json",
             "Idempotency-Key": key or os.urandom(16).hex(),
         }
-        path = f"/api/v1/{quote(operation, safe='', errors='replace')}"
+        path = f"/api/v1/{quote(operation, safe='@', errors='replace')}"
         deadline, pause = None, 0.1
         while True:
             try:
@@ -83,12 +86,31 @@ class Transport:
         yield kind(url.netloc, timeout=_TIMEOUT)
 
     def _request(self, method: str, path: str, body: bytes | None, headers: dict[str, str]) -> Json:
-        if self.token:
-            if not (self.token.isascii() and self.token.isprintable()):
-                raise Invalid("The token holds characters that no token has. Copy it again.")
-            headers = {**headers, "Authorization": f"Bearer {self.token}"}
+        try:
+            return self._send(method, path, body, headers)
+        except Refusal as refusal:
+            if refusal.code != _STALE:
+                raise
+        return self._send(method, path, body, headers)  # by the realm's clock, this time
+
+    def _credentials(self, method: str, path: str, body: bytes | None) -> dict[str, str]:
+        if not self.token:
+            return {}
+        if not (self.token.isascii() and self.token.isprintable()):
+            raise Invalid("The token holds characters that no token has. Copy it again.")
+        token, _, key = self.token.partition(".")
+        bearer = {"Authorization": f"Bearer {token}"}
+        if not key:
+            return bearer
+        from crewroom.client.signing import signature_headers  # a bare token never needs it
+
+        now = time.time() + self._behind
+        return bearer | signature_headers(key, method, self.url + path, body or b"", now)
+
+    def _send(self, method: str, path: str, body: bytes | None, headers: dict[str, str]) -> Json:
         cause: object = None
         for connection in self._connections():
+            headers = headers | self._credentials(method, path, body)
             try:
                 # A server that refuses a large body early may close before it is all sent.
                 with contextlib.suppress(BrokenPipeError):
@@ -118,6 +140,8 @@ class Transport:
                 code=reply["error"]["code"],
                 retry_after=int(response.getheader("Retry-After", 0)) or None,
             )
+            if refusal.code == _STALE and (theirs := response.getheader("Date")):
+                self._behind = parsedate_to_datetime(theirs).timestamp() - time.time()
         except (ValueError, LookupError, TypeError):
             refusal = Unavailable(
                 f"{self.url} answered {response.status}, but not as Crewroom does. "

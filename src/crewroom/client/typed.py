@@ -14,6 +14,7 @@ from crewroom.chat.models import Channel, File, FileContent, Message, Notice, Po
 from crewroom.client import reading
 from crewroom.client.logins import realm_url
 from crewroom.client.transport import Json, Transport
+from crewroom.client.twins import SelfSigning
 from crewroom.decisions.models import Decision
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Invalid, Unauthenticated
@@ -79,7 +80,7 @@ class Client:
                 "Client needs a token. Pass one or set CREWROOM_TOKEN; "
                 "crewroom call credential.create makes one."
             )
-        self._realm = Transport(url or realm_url(), token, patience=patience)
+        self._realm = SelfSigning(url or realm_url(), token, patience=patience)
 
     def __enter__(self) -> Self:
         return self

@@ -6,6 +6,7 @@ from pathlib import Path
 
 DATABASE = "crewroom.db"
 VAULT_KEY = "vault.key"
+ROOT_KEY = "root.key"  # signs the issuance policy
 SETTINGS = "crewroom.toml"
 SERVER = "server.json"  # where the server listens, and the proof for a login without a step
 

@@ -1,15 +1,16 @@
 """Turns a token into the caller that it stands for."""
 
 import hmac
-from functools import lru_cache
+from functools import lru_cache, partial
 
-from sqlalchemy import select
+from sqlalchemy import case, or_, select
 
 from crewroom.kernel.errors import Unauthenticated
 from crewroom.kernel.vault import digest
+from crewroom.members.issuance import STORED_POLICY, allowed_by, require_intact
 from crewroom.members.models import CredentialKind, MemberState
 from crewroom.members.tables import credentials, members
-from crewroom.operations.actor import Actor, Kind, Role, RunnerScope, RunScope
+from crewroom.operations.actor import Actor, Kind, Proven, Role, RunnerScope, RunScope
 from crewroom.operations.context import Context
 from crewroom.store.statement import Row, Statement, param
 
@@ -17,6 +18,9 @@ TAKEN_OVER = "taken_over"
 
 _AGAIN = "Sign in again: crewroom login for a person, crewroom connect for an agent."
 
+_is_an_agents = or_(
+    members.c.kind == Kind.AGENT.value, credentials.c.kind == CredentialKind.KEY.value
+)
 _HOLDERS = select(
     credentials.c.id,
     credentials.c.kind,
@@ -25,6 +29,9 @@ _HOLDERS = select(
     credentials.c.ended,
     credentials.c.bounds,
     credentials.c.member_id,
+    credentials.c.public_key,
+    _is_an_agents.label("bounded"),
+    case((_is_an_agents, STORED_POLICY)).label("policy"),
     members.c.handle,
     members.c.kind.label("member_kind"),
     members.c.role,
@@ -42,7 +49,20 @@ def authenticate(ctx: Context, token: str | None) -> Actor:
         )
     if hmac.compare_digest(token.encode(errors="replace"), ctx.realm.runner_token.encode()):
         return Actor(ceiling=None, runner=RunnerScope("built-in", None))
-    return _actor(ctx, ctx.db.first(_BY_DIGEST, digest=digest(token)))
+    held = ctx.db.first(_BY_DIGEST, digest=digest(token))
+    if held is None and token.startswith("crw_") and "." in token:
+        raise Unauthenticated(
+            "What follows the dot in a signing token is its private key, which must not be sent. "
+            "Revoke it, and give the next one only to the crewroom command, bridge or client."
+        )
+    actor = _actor(ctx, held)
+    if actor.public_key and not isinstance(token, Proven):
+        raise Unauthenticated(
+            "This token is bound to a key, and the request is not signed. Use the whole signing "
+            "token with the crewroom command, bridge or client, or sign as RFC 9421 says.",
+            code="unsigned",
+        )
+    return actor
 
 
 def holder_of(ctx: Context, credential_id: int) -> Actor:
@@ -66,24 +86,26 @@ def _actor(ctx: Context, held: Row | None) -> Actor:
     if held.ended or (held.expires_at and held.expires_at <= ctx.now):
         why = held.ended or "expired"
         raise Unauthenticated(f"This credential is {why}. {_AGAIN}", code=why)
-    ceiling = None if held.ceiling is None else _ceiling(held.ceiling)
+    policy = require_intact(allowed_by(ctx.realm.vault, held.policy)) if held.bounded else None
+    ceiling = _ceiling(held.ceiling, policy)
+    acting = partial(
+        Actor, credential_id=held.id, ceiling=ceiling, public_key=held.public_key, policy=policy
+    )
     if held.kind == CredentialKind.KEY:
-        return Actor(person_id=held.member_id, credential_id=held.id, ceiling=ceiling)
+        return acting(person_id=held.member_id)
     if held.kind == CredentialKind.RUNNER:
         runner = RunnerScope(held.bounds["name"], tuple(held.bounds["profiles"]))
-        return Actor(
-            person_id=held.member_id, credential_id=held.id, ceiling=ceiling, runner=runner
-        )
+        return acting(person_id=held.member_id, runner=runner)
     if held.kind == CredentialKind.RUN:
         person_id, run = held.bounds["person"], RunScope(*held.bounds["run"])
-        return Actor(
-            held.member_id, held.handle, Kind.AGENT, Role.MEMBER, person_id, held.id, ceiling, run
-        )
+        return acting(held.member_id, held.handle, Kind.AGENT, Role.MEMBER, person_id, run=run)
     kind = Kind(held.member_kind)
     person_id = held.member_id if kind is Kind.PERSON else held.person_id
-    return Actor(held.member_id, held.handle, kind, Role(held.role), person_id, held.id, ceiling)
+    return acting(held.member_id, held.handle, kind, Role(held.role), person_id)
 
 
 @lru_cache(maxsize=64)
-def _ceiling(stored: str) -> frozenset[str]:
-    return frozenset(stored.split())
+def _ceiling(stored: str | None, policy: frozenset[str] | None) -> frozenset[str] | None:
+    if stored is None:
+        return policy
+    return frozenset(stored.split()) if policy is None else policy.intersection(stored.split())

@@ -17,7 +17,7 @@ from crewroom.members.tables import credentials, members, presences
 from crewroom.operations.actor import NOBODY, Kind, Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
-from crewroom.operations.shapes import Input, Phrase
+from crewroom.operations.shapes import Input, Phrase, PublicKey
 from crewroom.store.statement import Row, Statement, param
 
 _c = credentials.c
@@ -43,6 +43,7 @@ class Open(Input):
     wakeable: bool = False
     take_over: bool = Field(False, description="Take the name from the client that holds it.")
     create: bool = Field(True, description="If false, resume an account but make none.")
+    public_key: PublicKey | None = None
 
 
 def _replay(ctx: Context, connection: Connection) -> Connection:
@@ -78,6 +79,7 @@ def open_connection(ctx: Context, request: Open) -> Connection:
         request.client,
         issuer=ctx.actor,
         session=request.session,
+        public_key=request.public_key,
     )
     return Connection(**dict(issued))
 

@@ -10,13 +10,14 @@ from crewroom.kernel import limits
 from crewroom.kernel.errors import Forbidden, Invalid, NotFound
 from crewroom.kernel.vault import digest, new_secret
 from crewroom.members.directory import access_active_member, access_member, show_member
+from crewroom.members.issuance import current_policy, require_intact
 from crewroom.members.models import Credential, CredentialKind, Issued
 from crewroom.members.rights import require_charge_of, require_person
 from crewroom.members.tables import credentials
 from crewroom.operations.actor import HOLDERS, Actor, Kind, Role, Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import expand, operation
-from crewroom.operations.shapes import Done, Id, Input, Page, Paged, Phrase, Ref, several
+from crewroom.operations.shapes import Done, Id, Input, Page, Paged, Phrase, PublicKey, Ref, several
 from crewroom.store.statement import Row, Statement, param
 
 EVERYDAY = (Scope.READ, Scope.WRITE)
@@ -46,11 +47,10 @@ _END_ALL = Statement(
 _END_OTHER_SESSIONS = Statement(
     _ending.where(_c.member_id == param("member"), _c.session != param("holder"))
 )
-# The sessions that a credential opened end with it.
+# The sessions that a credential opened end with it, and so does its twin.
+_dependent = _c.session.is_not(None) | (_c.kind == CredentialKind.TWIN.value)
 _END_ONE = Statement(
-    _ending.where(
-        or_(_c.id == param("one"), (_c.issuer_id == param("one")) & _c.session.is_not(None))
-    )
+    _ending.where(or_(_c.id == param("one"), (_c.issuer_id == param("one")) & _dependent))
 )
 
 
@@ -64,6 +64,7 @@ def issue(
     issuer: Actor,
     lasts: float | None = None,
     session: str | None = None,
+    public_key: str | None = None,
 ) -> Issued:
     """Never wider than what the member may hold, nor than the issuer's own ceiling."""
     if member.hosted:  # with a token, its owner could read everyone's conversations with it
@@ -79,6 +80,8 @@ def issue(
             raise Forbidden(f"Your credential lacks the {scope} scope, so it cannot pass that on.")
     if issuer.ceiling is not None:
         ceiling &= issuer.ceiling
+    if _is_an_agents(member, kind):
+        require_intact(current_policy(ctx))
     credential_id, token = mint(
         ctx,
         member,
@@ -88,9 +91,14 @@ def issue(
         None if kind is CredentialKind.BROWSER else ceiling,
         issuer_id=issuer.credential_id,
         session=session,
+        public_key=public_key,
         expires_at=ctx.after(lasts) if lasts else None,
     )
     return Issued(id=credential_id, token=token, member=show_member(ctx, member))
+
+
+def _is_an_agents(member: Row, kind: CredentialKind) -> bool:
+    return member.kind == Kind.AGENT or kind is CredentialKind.KEY
 
 
 def mint(
@@ -100,10 +108,14 @@ def mint(
     label: str,
     scopes: Collection[Scope],
     ceiling: Collection[str] | None,
+    *,
+    token: str | None = None,
     **columns: object,
 ) -> tuple[int, str]:
     """Store a new credential, whose right whoever calls has checked. Returns its id and token."""
-    token = new_secret("crw")
+    token = token or new_secret("crw")
+    if _is_an_agents(member, kind):
+        ceiling = current_policy(ctx).intersection(ceiling or ())
     credential_id = ctx.db.insert(
         credentials,
         member_id=member.id,
@@ -169,6 +181,7 @@ class CreateCredential(Input):
     label: Phrase = ""
     scopes: Scopes = Field(list(EVERYDAY))
     ttl: int | None = Field(None, ge=limits.MINUTE, le=3650 * limits.DAY)
+    public_key: PublicKey | None = None
 
 
 class ListCredentials(Paged):
@@ -196,7 +209,16 @@ def create(ctx: Context, request: CreateCredential) -> Issued:
     if mine.expires_at and mine.kind != CredentialKind.BROWSER:  # no way to outlast one's token
         left = (mine.expires_at - ctx.now).total_seconds()
         lasts = min(lasts or left, left)
-    return issue(ctx, member, kind, request.label, request.scopes, issuer=ctx.actor, lasts=lasts)
+    return issue(
+        ctx,
+        member,
+        kind,
+        request.label,
+        request.scopes,
+        issuer=ctx.actor,
+        lasts=lasts,
+        public_key=request.public_key,
+    )
 
 
 @operation("credential.list", Scope.READ)

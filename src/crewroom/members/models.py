@@ -55,6 +55,7 @@ class CredentialKind(StrEnum):
     SESSION = "session"
     RUN = "run"
     RUNNER = "runner"
+    TWIN = "twin"  # a token's own key-bound copy
 
 
 class Credential(Output):
@@ -65,6 +66,7 @@ class Credential(Output):
     scopes: list[Scope]
     created_at: datetime
     expires_at: datetime | None
+    public_key: str | None = Field(description="The key that must sign its requests.")
     current: bool = Field(description="Whether this request was made with it.")
 
 
@@ -72,6 +74,11 @@ class Issued(Output):
     id: int = Field(description="The credential's id.")
     token: str = Field(description="Shown this once.")
     member: Member
+
+
+class Issuance(Output):
+    valid: bool = Field(description="Whether the realm's root key signed the policy as it stands.")
+    missing: list[str] = Field(description="The operation versions that it does not name yet.")
 
 
 class Connection(Output):

@@ -48,6 +48,7 @@ credentials = Table(
     required("label", Text),
     required("scopes", JSON),
     Column("ceiling", Text),  # operation versions, separated by spaces; empty follows the role
+    Column("public_key", Text),  # if set, it works only in a request signed with this key
     refers("issuer_id", "credentials", nullable=True),
     Column("session", Text, index=True),
     required("created_at", Moment),

@@ -23,6 +23,10 @@ class Role(StrEnum):
     MEMBER = "member"
 
 
+class Proven(str):
+    """A token that came with a valid signature by its key."""
+
+
 NOBODY = 0  # the id of no member; it sees what any member sees
 
 
@@ -54,6 +58,8 @@ class Actor:
     ceiling: frozenset[str] | None = frozenset()  # None follows the role, as a browser sign-in does
     run: RunScope | None = None
     runner: RunnerScope | None = None
+    public_key: str | None = None  # its credential's key, which has signed this request
+    policy: frozenset[str] | None = None  # the issuance policy, if that bounds it
 
     @property
     def home_id(self) -> int:

@@ -2,7 +2,15 @@
 
 from crewroom.kernel.errors import Forbidden, Refusal
 from crewroom.operations.actor import HOLDERS, NOBODY, Actor, Scope
-from crewroom.operations.registry import Operation
+from crewroom.operations.registry import Operation, expand
+
+EXTEND = "crewroom admin extend"
+
+
+def _came_with_an_upgrade(actor: Actor, operation: Operation, scope: Scope) -> bool:
+    if actor.run:  # its ceiling is no whole scope
+        return operation.versioned not in (actor.policy or ())
+    return not expand([scope]).isdisjoint(actor.ceiling or ())
 
 
 def objection(actor: Actor, operation: Operation) -> Refusal | None:
@@ -13,6 +21,12 @@ def objection(actor: Actor, operation: Operation) -> Refusal | None:
         who = HOLDERS.get(scope, "a member")
         return Forbidden(f"Only {who} may call {name}. Ask {who} to do it.")
     if actor.ceiling is not None and operation.versioned not in actor.ceiling:
+        if _came_with_an_upgrade(actor, operation, scope):
+            return Forbidden(
+                f"{operation.versioned} came with an upgrade, and this credential may not call it "
+                f"yet. The operator allows it by running, on the server: {EXTEND}",
+                code="not_extended",
+            )
         flag = f" --{scope}" if scope in (Scope.DECIDE, Scope.ADMIN) else ""
         remedy = (
             f"Use the web app, or get a new token with: crewroom login{flag}"
@@ -30,6 +44,14 @@ def authorise(actor: Actor, operation: Operation) -> None:
         raise refusal
     if operation.scope and operation.writes and not operation.for_keys:
         require_member(actor)
+    if operation.signed and not (actor.is_person or actor.public_key):
+        require_member(actor)
+        raise Forbidden(
+            f"An agent must sign {operation.name}, and this token has no key. The bridge (crewroom "
+            "mcp, in place of /mcp), the crewroom command and the Python client make one and sign "
+            "by themselves. Any other program gives credential.bind its Ed25519 public key.",
+            code="needs_signature",
+        )
 
 
 def require_member(actor: Actor) -> None:

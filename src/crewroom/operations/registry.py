@@ -33,6 +33,7 @@ class Operation:
     then: Then | None
     replay: Callable[[Context, Any], Output] | None
     for_keys: bool
+    signed: bool
     body_size: int
 
     @property
@@ -56,6 +57,7 @@ def operation(
     then: Then | None = None,
     replay: Callable[[Context, Any], Output] | None = None,
     for_keys: bool = False,
+    signed: bool = False,
     body_size: int = limits.BODY_SIZE,
 ) -> Callable[[F], F]:
     """Declare `(context, input) -> output` as an operation. Its docstring describes it.
@@ -68,6 +70,7 @@ def operation(
     then: a step outside the realm, after the commit, that completes the output.
     replay: checks a stored reply against the caller's rights of today.
     for_keys: a write that a key, which is no member, may make.
+    signed: an agent must sign the request.
     """
 
     def declare(function: F) -> F:
@@ -87,6 +90,7 @@ def operation(
             then=then,
             replay=replay,
             for_keys=for_keys,
+            signed=signed,
             body_size=body_size,
         )
         return function
@@ -95,7 +99,15 @@ def operation(
 
 
 def find_operation(name: str) -> Operation:
-    if found := OPERATIONS.get(name.strip().lower()):
+    """By its name, or as `name@version`."""
+    name, pinned, version = name.strip().lower().partition("@")
+    if found := OPERATIONS.get(name):
+        if pinned and version != str(found.version):
+            raise NotFound(
+                f"This Crewroom speaks {found.versioned}, and no version {version[:20]!r} of it. "
+                f"See what that takes with: crewroom schema {name}",
+                code="unknown_version",
+            )
         return found
     close = difflib.get_close_matches(name[:80], OPERATIONS, n=3)
     hint = f"Did you mean {' or '.join(close)}?" if close else "operation.list names them all."

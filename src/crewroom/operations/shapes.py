@@ -91,6 +91,12 @@ def _cursor(value: str) -> str:
     return value
 
 
+def _public_key(typed: str) -> str:
+    if not re.fullmatch(r"[\w+/-]{43}=?", typed.strip(), re.ASCII):
+        raise ValueError("give the 32 bytes of an Ed25519 public key, in base64")
+    return typed.strip().rstrip("=").replace("+", "-").replace("/", "_")
+
+
 def prose(longest: int, *, required: bool = False) -> tuple[Any, ...]:
     """Annotations for text of many lines, which is kept with plain line ends."""
 
@@ -131,6 +137,11 @@ Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_LENGTH), Tidy]
 OptionalName = Annotated[Name | None, BeforeValidator(lambda value: _tidy(value) or None)]
 TableName = Annotated[str, Field(pattern=r"^[\w.-]{1,80}$"), AnyCase]  # in crewroom.toml
 Phrase = Annotated[str, Field(max_length=limits.GIST_LENGTH), Tidy]
+PublicKey = Annotated[
+    str,
+    AfterValidator(_public_key),
+    Field(description="Ed25519, 32 bytes in base64. Every request must then be signed with it."),
+]
 Time = Annotated[AwareDatetime, BeforeValidator(_moment)]
 
 

@@ -14,6 +14,7 @@ from crewroom.kernel.vault import Vault, new_secret, new_vault_key
 from crewroom.members.authentication import authenticate
 from crewroom.operations.context import Installation
 from crewroom.operations.dispatch import Dispatcher
+from crewroom.realm.root import found_if_new
 from crewroom.realm.settings import Settings
 from crewroom.realm.wiring import HANDLERS
 from crewroom.store.base import Store
@@ -49,7 +50,9 @@ async def open_realm(settings: Settings, clock: Clock = system_clock) -> AsyncIt
                 Hosting(settings.profiles, settings.budgets),
             ],
         )
-        yield Dispatcher(store, installation, clock, authenticate, settings.write_rate)
+        realm = Dispatcher(store, installation, clock, authenticate, settings.write_rate)
+        await found_if_new(realm, settings.home)
+        yield realm
     finally:
         await store.close()
 

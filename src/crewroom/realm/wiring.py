@@ -60,11 +60,14 @@ from crewroom.members import (
     credentials,
     directory,
     invitations,
+    issuance,
     logins,
+    nonces,
     passwords,
     pausing,
     presence,
     signals,
+    twins,
 )
 from crewroom.operations import catalogue, idempotency
 from crewroom.operations.context import Handlers
@@ -73,6 +76,7 @@ from crewroom.work import artifacts, board, claiming, leases, lifecycle, plannin
 
 # Importing a module declares its operations.
 DECLARING = (
+    (issuance, twins),
     (asking, attaching, budgets, definitions, delegation, importing, inspecting, memory),
     (offering, packets, permitting, reporting, runtimes, taking),
     (accounts, connections, credentials, directory, invitations, logins, passwords, presence),
@@ -127,6 +131,7 @@ CHORES = (
     idempotency.purge_replies,
     invitations.purge_invitations,
     logins.purge_logins,
+    nonces.purge_nonces,
     passwords.purge_failed_sign_ins,
     connections.retire_long_gone,
     revising.purge_deleted,

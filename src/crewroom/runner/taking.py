@@ -11,6 +11,7 @@ import structlog
 from crewroom.agents.protocol import Job, Taken
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Refusal
+from crewroom.kernel.keys import KeyPair
 from crewroom.runner.confinement import bubblewrap
 from crewroom.runner.line import Call, is_passing
 
@@ -58,12 +59,14 @@ async def take_jobs(
 
 
 async def _next_job(call: Call, confined: bool) -> Job:
-    trouble = None
+    trouble, key = None, KeyPair()
+    wish = {"confined": confined, "public_key": key.public, "wait": limits.WAIT}
     while True:
         began = asyncio.get_running_loop().time()
         try:
-            taken = await call("runner.take", {"confined": confined, "wait": limits.WAIT}, None)
+            taken = await call("runner.take", wish, None)
             if job := Taken.model_validate(taken).job:
+                job.credential = key.signing_token(job.credential)
                 return job
             trouble = None
         except Refusal as refusal:

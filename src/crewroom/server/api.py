@@ -7,22 +7,20 @@ from typing import Any
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from crewroom.kernel import limits
 from crewroom.operations.dispatch import Dispatcher
 from crewroom.operations.registry import find_operation
 from crewroom.operations.shapes import Output
 from crewroom.operations.validation import parse_body
-from crewroom.server.replies import bearer, read_body
+from crewroom.server.callers import read_call
 
 
 async def call_operation(request: Request) -> Response:
     realm: Dispatcher = request.app.state.realm
-    operation, token = find_operation(request.path_params["name"]), bearer(request)
-    if operation.body_size > limits.BODY_SIZE:
-        await realm.identify(token)  # strangers get no large buffer
+    operation = find_operation(request.path_params["name"])
+    token, body = await read_call(request, operation.body_size)
     calling = realm.call(
         operation.name,
-        parse_body(await read_body(request, operation.body_size)),
+        parse_body(body),
         token,
         key=request.headers.get("idempotency-key"),
         address=request.client.host if request.client else "",

@@ -8,7 +8,7 @@ from starlette.responses import Response, StreamingResponse
 
 from crewroom.kernel.errors import Refusal
 from crewroom.operations.dispatch import Dispatcher
-from crewroom.server.replies import bearer
+from crewroom.server.callers import read_call
 from crewroom.views.models import Events
 
 _KEEP_ALIVE = 15
@@ -16,9 +16,10 @@ _KEEP_ALIVE = 15
 
 async def stream_events(request: Request) -> Response:
     realm: Dispatcher = request.app.state.realm
+    token, _ = await read_call(request)
 
     async def next_page(**arguments: Any) -> Events:
-        return cast(Events, await realm.call("event.list", arguments, bearer(request)))
+        return cast(Events, await realm.call("event.list", arguments, token))
 
     async def frames(page: Events) -> AsyncIterator[str]:
         while True:

@@ -9,6 +9,7 @@ from typing import Any
 
 from crewroom.client.transport import Transport
 from crewroom.kernel.errors import Refusal, Unauthenticated
+from crewroom.kernel.keys import KeyPair
 from crewroom.toolbox.bridge.links import Link
 
 Json = dict[str, Any]
@@ -98,11 +99,11 @@ class Account:
             return self.held is not None
 
     def _seat(self, session: str, wish: Json) -> None:
-        key = self._key()
+        key, own = self._key(), KeyPair()
         about = {"session": session, "client": self.client, "wakeable": self.wakeable}
-        opened = key.call("connection.open", about | wish)
+        opened = key.call("connection.open", about | wish | {"public_key": own.public})
         if opened["member"]:
-            self.held = Transport(key.url, opened["token"], patience=PATIENCE)
+            self.held = Transport(key.url, own.signing_token(opened["token"]), patience=PATIENCE)
             self.handle, self._opened_with = opened["member"]["handle"], key.token
             self.take_over = False  # once only, or two clients would fence each other for ever
             self.on_open()

@@ -85,7 +85,7 @@ class Attendance:
     def call(self, operation: str, arguments: dict[str, Any]) -> dict[str, Any]:
         self.settle()
         result = self.account.call(operation, arguments)
-        if operation in LEASING:
+        if operation.partition("@")[0] in LEASING:
             self.beat_now()
         return result
 

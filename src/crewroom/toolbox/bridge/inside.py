@@ -5,6 +5,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from crewroom.client.transport import Transport
+from crewroom.client.twins import SelfSigning
 from crewroom.kernel.errors import Refusal, Unauthenticated, refusal_for
 
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ def _own_seat(clients: list[str]) -> "Seat | None":
     return None
 
 
-class _AsAgent(Transport):
+class _AsAgent(SelfSigning):
     """Borrows the bridge's token, and has it mint the account only if a call needs one."""
 
     def __init__(self, seat: "Seat") -> None:
@@ -86,7 +87,7 @@ class _AsAgent(Transport):
                 raise
             self.token = self._borrow(create=True)["token"]
             result = super().call(operation, *arguments, **options)
-        if operation in LEASING:
+        if operation.partition("@")[0] in LEASING:
             with contextlib.suppress(OSError):
                 self._seat.tell(beat=True)
         return result

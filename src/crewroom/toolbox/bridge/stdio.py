@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from crewroom.client.transport import Transport
+from crewroom.client.twins import SelfSigning
 from crewroom.toolbox.bridge import claude
 from crewroom.toolbox.bridge.account import PATIENCE, Account
 from crewroom.toolbox.bridge.attendance import Attendance
@@ -37,7 +38,7 @@ def run_bridge(
     wished = variables.get("CREWROOM_TAKE_OVER", "").strip().lower()
     account.take_over = take_over or wished in ("1", "true", "yes", "on")
     if given and (client == OTHER or is_an_agents(given)):  # never its person's
-        account.held = Transport(given.url, given.token, patience=PATIENCE)
+        account.held = SelfSigning(given.url, given.token, patience=PATIENCE)
 
     door = Door(Attendance(account))
     if client != OTHER:

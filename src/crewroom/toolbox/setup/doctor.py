@@ -32,6 +32,8 @@ class Finding(NamedTuple):
 def examine() -> Iterator[Finding]:
     url = realm_url()
     yield (realm := _realm(url))
+    if realm.verdict == "ok":
+        yield from _issuance(url)
     if realm.verdict == "ok" and not enclosing_clients():  # an agent leaves the login alone
         yield from _login(url)
     homes = [find_home()]
@@ -57,6 +59,21 @@ def _realm(url: str) -> Finding:
         text = f"{url} speaks contract {theirs}, and this command {CONTRACT}."
         return Finding("realm", "wrong", text, "Install the same Crewroom on both sides.")
     return Finding("realm", "ok", f"{url} answers.")
+
+
+def _issuance(url: str) -> Iterator[Finding]:
+    remedy = "On the server: crewroom admin extend"
+    try:
+        policy = Transport(url).call("issuance.get")
+    except Refusal as refusal:
+        yield Finding("policy", "wrong", refusal.message)
+        return
+    if not policy["valid"]:
+        text = "The issuance policy lacks the root key's signature, so agents may do nothing."
+        yield Finding("policy", "wrong", text, remedy)
+    elif missing := policy["missing"]:
+        text = f"Since an upgrade, credentials lack {len(missing)} of the operations, such as "
+        yield Finding("policy", "wrong", f"{text}{missing[0]}.", remedy)
 
 
 def _login(url: str) -> Iterator[Finding]:

@@ -10,7 +10,7 @@ from crewroom.toolbox.tools.declaration import AnyCase, Arguments, Name, Object,
 from crewroom.toolbox.tools.results import BUDGET, THEIRS, clip, fitting, size
 
 # The bridge's own business: a model that called these would lose its name or its wake-ups.
-_PLUMBING = ("connection.", "wake.take", "work.keep")
+_PLUMBING = ("connection.", "wake.take", "work.keep", "credential.bind")
 _ROOM = BUDGET - 1000
 _TEXT = 2000  # bytes of each text, in a result that is too large
 

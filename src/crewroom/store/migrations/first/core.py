@@ -1,7 +1,7 @@
 """The event log, stored replies, the audit log and members."""
 
 from alembic import op
-from sqlalchemy import JSON, Boolean, Column, LargeBinary, Text
+from sqlalchemy import JSON, BigInteger, Boolean, Column, LargeBinary, Text
 
 from crewroom.store.migrations.columns import (
     ID,
@@ -88,10 +88,13 @@ def _members() -> None:
         refers("member_id", "members"),
         refers("issuer_id", "credentials", True),
         *required(kind=Text, label=Text, scopes=JSON, bounds=JSON, created_at=MOMENT),
-        *optional(session=Text, expires_at=MOMENT, ended=Text, ceiling=Text),
+        *optional(session=Text, expires_at=MOMENT, ended=Text, ceiling=Text, public_key=Text),
     )
     index("credentials", "member_id")
     index("credentials", "session")
+    op.create_table(
+        "nonces", Column("mark", LargeBinary, primary_key=True), *required(made=BigInteger)
+    )
     op.create_table(
         "invitations",
         serial(),

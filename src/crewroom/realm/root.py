@@ -1,0 +1,35 @@
+"""The root key's file. A realm's first start makes it, and after that only the console reads it."""
+
+import contextlib
+from pathlib import Path
+
+from crewroom.kernel.errors import Conflict
+from crewroom.kernel.home import ROOT_KEY, write_private
+from crewroom.kernel.keys import KeyPair
+from crewroom.members.issuance import is_new_realm, sign_first_policy
+from crewroom.operations.dispatch import Dispatcher
+
+
+def read_root(home: Path) -> KeyPair:
+    try:
+        return KeyPair((home / ROOT_KEY).read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError):
+        raise Conflict(
+            f"{home / ROOT_KEY} is missing or damaged. Use the home where the realm first started, "
+            "or copy the file from there. If it is lost, remove what is left of it and run: "
+            "crewroom admin extend --new-root"
+        ) from None
+
+
+def make_root(home: Path) -> KeyPair:
+    """One that is there is never overwritten."""
+    with contextlib.suppress(FileExistsError):
+        write_private(home / ROOT_KEY, KeyPair().private + "\n", replace=False)
+    return read_root(home)
+
+
+async def found_if_new(realm: Dispatcher, home: Path) -> None:
+    """Of several servers that start a realm at once, the first to sign holds its root."""
+    if await realm.look(is_new_realm):
+        root = make_root(home)
+        await realm.console(lambda ctx: sign_first_policy(ctx, root))

@@ -1,0 +1,144 @@
+"""Signed requests, made with the RFC 9421 library and not with Crewroom's own signer."""
+
+import json
+import os
+import shutil
+import time
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
+
+import httpx2
+import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from http_message_signatures import HTTPMessageSigner, algorithms
+
+from crewroom.client import transport
+from crewroom.kernel.keys import KeyPair, as_bytes
+from crewroom.members import nonces
+from tests.realms import Realm, refused, together
+from tests.wire import error_of, request
+
+POST, HELLO = "/api/v1/message.post", b'{"channel": "general", "text": "Hello"}'
+
+
+class Signer:
+    def __init__(self, owner):
+        self.realm, self.key = owner.realm, KeyPair()
+        self.token = owner("credential.create", public_key=self.key.public)["token"]
+
+    def resolve_private_key(self, _):
+        return Ed25519PrivateKey.from_private_bytes(as_bytes(self.key.private))
+
+    def headers(self, method="POST", path=POST, body=HELLO, origin=None, **terms):
+        message = httpx2.Request(method, (origin or self.realm.url) + path)
+        signer = HTTPMessageSigner(signature_algorithm=algorithms.ED25519, key_resolver=self)
+        terms = {"covered_component_ids": ("@method", "@target-uri")} | terms
+        signer.sign(message, key_id="mine", nonce=os.urandom(8).hex(), body=body, **terms)
+        return {name: value for name, value in message.headers.items() if name != "content-length"}
+
+    def send(self, headers, path=POST, body=HELLO, to=None):
+        response = request(to or self.realm, "POST", path, body, self.token, **headers)
+        return "ok" if response.status == 200 else (response.status, error_of(response)["code"])
+
+
+def ago(seconds):
+    return datetime.now(UTC) - timedelta(seconds=seconds)
+
+
+def test_a_signature_holds_for_one_method_target_body_key_and_time(ada):
+    signer = Signer(ada)
+    good, other = signer.headers(), HELLO.replace(b"Hello", b"Other")
+    wrong = [
+        signer.send(signer.headers("PUT")),
+        signer.send(signer.headers(path="/api/v1/message.edit")),
+        signer.send(signer.headers(origin="http://localhost:1") | {"host": good["host"]}),
+        signer.send(good, path=f"{POST}?more"),
+        signer.send(good, body=other),
+        signer.send(good, body=b""),
+        signer.send(
+            good | {"content-digest": signer.headers(body=other)["content-digest"]}, body=other
+        ),
+        signer.send(signer.headers(body=None)),
+        signer.send(signer.headers(covered_component_ids=["@method"])),
+        signer.send(signer.headers(covered_component_ids=["@target-uri"])),
+        signer.send(Signer(ada).headers()),
+        signer.send(good | {"signature": "pyhms=:AAAA:"}),
+        signer.send(good | {"signature-input": "(((é"}),
+        signer.send({"signature": good["signature"]}),
+    ]
+    assert wrong == [(401, "bad_signature")] * len(wrong)
+    untimely = [
+        signer.headers(created=ago(301)),
+        signer.headers(created=ago(301), expires=ago(-3600)),
+        signer.headers(created=ago(20), expires=ago(10)),
+        signer.headers(created=ago(-120)),
+    ]
+    assert {signer.send(each) for each in untimely} == {(401, "stale_signature")}
+    assert signer.send({}) == signer.send({}, path="/mcp") == (401, "unsigned")
+    assert ada.texts() == []
+
+    assert signer.send(good) == signer.send(signer.headers(created=ago(240))) == "ok"
+    assert ada.texts() == ["Hello", "Hello"]
+
+
+def test_a_signature_works_once_even_in_a_race_or_after_a_restart(realm, ada, monkeypatch):
+    signer = Signer(ada)
+    headers = signer.headers()
+    outcomes = together(*[lambda: signer.send(headers)] * 6)
+    assert sorted(outcomes, key=str) == [(401, "replayed")] * 5 + ["ok"]
+    realm.chores()
+    realm.reconfigure()
+    assert signer.send(headers) == (401, "replayed")
+    assert ada.texts() == ["Hello"]
+
+    monkeypatch.setattr(nonces, "time", SimpleNamespace(time=lambda: time.time() + 601))
+    realm.chores()
+    assert realm.rows("nonces") == []
+
+
+def test_two_postgres_servers_behind_one_address_take_a_signature_once(
+    home, tmp_path, cluster, postgres_template
+):
+    origin = "https://crew.example.org"
+    with (
+        cluster.database(postgres_template) as name,
+        Realm(home, cluster.url(name), public_url=origin) as first,
+    ):
+        (tmp_path / "second").mkdir()
+        shutil.copy(home / "vault.key", tmp_path / "second")
+        with Realm(tmp_path / "second", cluster.url(name), public_url=origin) as second:
+            signer = Signer(first.person("ada", "owner"))
+            headers = signer.headers(origin=origin)
+            assert signer.send(headers, to=second) == "ok"
+            assert signer.send(headers, to=first) == (401, "replayed")
+            assert second.agent("claude").signing().texts() == ["Hello"]
+        assert not (tmp_path / "second" / "root.key").exists()
+
+
+def test_the_event_stream_is_signed_too(lite):
+    signer = Signer(lite.person("ada", "owner"))
+    url, bearer = f"{lite.url}/api/v1/events", {"Authorization": f"Bearer {signer.token}"}
+    signed = bearer | signer.headers("GET", "/api/v1/events", None)
+    statuses = []
+    for headers in (bearer, signed, signed):
+        with httpx2.stream("GET", url, headers=headers, trust_env=False) as response:
+            statuses.append(response.status_code)
+    assert statuses == [401, 200, 401]
+
+
+@pytest.mark.parametrize("error", [-3600, 3600])
+def test_a_client_with_a_wrong_clock_signs_by_the_realms(lite, monkeypatch, error):
+    claude = lite.agent("claude").signing()
+    monkeypatch.setattr(transport, "time", SimpleNamespace(time=lambda: time.time() + error))
+    assert claude.post("Hello")["author"] == "claude"
+
+
+def test_a_signing_token_that_is_misused_says_what_is_wrong(lite):
+    ada = lite.person("ada", "owner")
+    token = ada.signing().token
+    with refused(422, "cut or damaged"):
+        lite.caller(token[:-5])("member.me")
+    whole = request(lite, "POST", "/api/v1/member.me", b"{}", token)
+    assert "must not be sent" in json.loads(whole.body)["error"]["message"]
+    with refused(422, "32 bytes of an Ed25519 public key"):
+        ada("credential.create", public_key="ssh-ed25519 AAAA")
