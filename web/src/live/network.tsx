@@ -99,7 +99,7 @@ export function Drawing({ now }: { now: Picture }) {
               {isWorking(now, handle) && <rect class="working" {...square(size + 4)} />}
               <rect {...square(size)} />
               {status && <circle class={status} cx={size - 2} cy={2 - size} r="4.5" />}
-              <text y={size + 14}>
+              <text y={size + (isWorking(now, handle) ? 17 : 14)}>
                 {handle.length > LABEL ? `${handle.slice(0, 6)}…${handle.slice(-4)}` : handle}
               </text>
             </g>
