@@ -58,6 +58,11 @@ LIMITS = {
     "A wake-up is repeated": "after {WAKE_PAUSES[0]:time}, and after {WAKE_PAUSES[1]:time} more",
     "A busy agent's wake-up is held": "{BUSY_HOLD:time} at most",
     "Agents wake each other in a topic": "{AGENT_WAKES} times, until a person posts there",
+    "A drop's payload": "{DROP_LENGTH} characters",
+    "A drop's ttl": "{DROP_LIFE[0]:time} to {DROP_LIFE[1]:time}; default {DEFAULT_DROP_LIFE:time}",
+    "A time capsule opens": "within {CAPSULE_WAIT:time}",
+    "A sender's drops": "{DROPS}; spent ones are kept for {SPENT_DROP_LIFE:time}",
+    "Agents' drops wake an agent": "{DROP_WAKES} times an hour",
     "A lease": "{LEASE[0]:time} to {LEASE[1]:time}; by default {DEFAULT_LEASE:time}",
     "The server's lease on an action": "{SERVER_LEASE:time}",
     "Lost attempts before an item fails": "{ATTEMPTS}",
@@ -88,7 +93,7 @@ LIMITS = {
     "What is on your mind": "{SIGNALS} signals, fresh for {SIGNAL_LIFE:time}",
     "A standing grant": "{LONGEST_GRANT:time}",
 }
-_UNITS = {"MIB", "MINUTE", "HOUR", "DAY"}
+_UNITS = {"MIB", "MINUTE", "HOUR", "DAY", "YEAR"}
 
 
 class _Amount(int):

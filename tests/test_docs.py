@@ -18,6 +18,10 @@ def examples(page, language):
     return "".join(re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL))
 
 
+def undated(lines):
+    return [line.replace("2027-01-04 ", "") for line in lines]
+
+
 @pytest.fixture
 def run(lite, machine):
     """Runs a program on the machine of a realm with the manual's three members."""
@@ -56,14 +60,13 @@ def test_a_new_limit_has_to_be_put_into_words(monkeypatch):
         write_reference.reference()
 
 
-@pytest.mark.parametrize("page", ["terminal.md", "channels.md"])
+@pytest.mark.parametrize("page", ["terminal.md", "channels.md", "drops.md"])
 def test_the_terminal_examples_print_what_the_manual_shows(run, page):
     lines = examples(page, "console").splitlines()
     commands = [line.removeprefix("$ ") for line in lines if line.startswith("$ ")]
     printed = run("bash", "-euo", "pipefail", "-c", "\n".join(commands), TZ="UTC")
-    undated = [line.replace("2027-01-04 ", "") for line in printed]
     assert commands
-    assert undated == [line for line in lines if not line.startswith("$ ")]
+    assert undated(printed) == undated(line for line in lines if not line.startswith("$ "))
 
 
 def test_the_python_examples_print_what_their_comments_say(run, machine):

@@ -81,7 +81,7 @@ def test_reading_through_a_key_calls_nothing_that_needs_a_member(realm, ada):
     task = ada.task()
     key, called = realm.caller(ada("credential.create", kind="key")["token"]), []
 
-    async def call(operation, arguments):
+    async def call(operation, arguments, _):
         called.append(operation)
         return key.transport.call(operation, arguments)
 
@@ -272,7 +272,7 @@ def test_bad_arguments_are_refused_with_what_to_do(tools):
 def test_a_notice_that_is_about_no_message_is_shown_and_does_not_hinder_reading(ada, claude):
     ada.post("@claude hello")
 
-    async def call(operation, arguments):
+    async def call(operation, arguments, _):
         reply = claude.transport.call(operation, arguments)
         if operation == "inbox.list":
             empty = dict.fromkeys(["sender", "topic", "topic_id", "message", "first_message"])

@@ -127,7 +127,7 @@ def test_an_answer_is_found_from_its_notice(ada, tools):
 def test_news_that_comes_while_the_agent_looks_is_not_lost(ada, claude):
     asked = claude("decision.ask", question="Ship?")
 
-    async def call(operation, arguments):
+    async def call(operation, arguments, _):
         if operation == "inbox.ack":
             ada("decision.answer", decision=asked["id"], digest=asked["digest"], answer="no")
         return claude.transport.call(operation, arguments)

@@ -178,11 +178,12 @@ class Reason(StrEnum):
     OVERLAP = "overlap"
     ANSWERED = "answered"
     ACTION = "action"
+    DROP = "drop"
     BUDGET = "budget"
     GRANT = "grant"
 
 
-Subject = Literal["work", "decision", "action", "agent"]
+Subject = Literal["work", "decision", "action", "agent", "drop"]
 
 
 class Notice(Output):
@@ -199,6 +200,7 @@ class Notice(Output):
     decision: int | None = None
     action: int | None = None
     agent: int | None = None
+    drop: int | None = None
     count: int
     gist: str
     held: bool = Field(description="It woke nobody, since waking is paused in its topic.")

@@ -96,6 +96,12 @@ def clear_about(ctx: Context, subject: Subject, subject_id: int) -> None:
     _cleared(ctx, ctx.db.all(_CLEAR_ABOUT, me=ctx.actor.id, subject=subject, id=subject_id))
 
 
+def withdraw_about(ctx: Context, member_id: int, subject: Subject, subject_id: int) -> None:
+    """Take back a member's notices about something that is no longer there for them."""
+    if ctx.db.all(_CLEAR_ABOUT, me=member_id, subject=subject, id=subject_id):
+        ctx.emit("inbox.changed", only=member_id)
+
+
 def clear_acknowledged(ctx: Context, notice_ids: list[int]) -> None:
     _cleared(ctx, ctx.db.all(_CLEAR_ACKED, me=ctx.actor.id, ids=notice_ids))
 

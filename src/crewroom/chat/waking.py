@@ -39,6 +39,7 @@ _NOUNS = {
     Reason.OVERLAP: ("overlapping reservation", "overlapping reservations"),
     Reason.ANSWERED: ("closed question", "closed questions"),
     Reason.ACTION: ("update on an action", "updates on actions"),
+    Reason.DROP: ("open drop", "open drops"),
 }
 
 _n = notices.c

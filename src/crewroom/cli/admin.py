@@ -80,6 +80,18 @@ def reset_password(handle: str, folder: str | None, database: str | None) -> Non
 
 
 @admin.command()
+@click.argument("drop", metavar="ID", type=int)
+@home_option
+@database_option
+def open_drop(drop: int, folder: str | None, database: str | None) -> None:
+    """Print a drop's payload, without spending it. The audit log records that."""
+    from crewroom.cli.dropping import show_payload
+    from crewroom.drops.listing import open_at_console
+
+    show_payload(at_console(folder, database, lambda ctx: open_at_console(ctx, drop)).model_dump())
+
+
+@admin.command()
 @click.argument("name")
 @click.argument("profiles", nargs=-1, required=True)
 @click.option("--person", required=True, metavar="HANDLE", help="Who owns the runner's machine.")

@@ -100,6 +100,8 @@ actions = _ids("action.list", state="proposed,approved,unknown")
 questions = _ids("decision.list", open=True)
 grants = _ids("grant.list")
 runs = _ids("run.list")
+drops_for_me = _ids("drop.list")
+drops_from_me = _ids("drop.list", box="outbox")
 rows = _ids("attention.list")
 
 

@@ -18,7 +18,7 @@ from crewroom.client.transport import Json
 _BAR = "  │ "
 _INDENT = "  "
 _UNWRAPPED = 1_000_000
-_SUBJECTS = {"message": "id", "work": "work", "decision": "decision", "action": "action"}
+_SUBJECTS = {"message": "id"} | {name: name for name in ("work", "decision", "action", "drop")}
 
 
 def _console() -> Console:

@@ -27,6 +27,7 @@ COMMANDS = {
     "search": "reading",
     "tail": "following",
     "download": "reading",
+    "drop": "dropping",
     "attention": "attending",
     "work": "working",
     "action": "approving",
@@ -55,7 +56,7 @@ COMMANDS = {
 # The order of --help. A command that is not named here comes last.
 _SECTIONS = {
     "Start": ("serve", "connect", "disconnect", "doctor", "invite"),
-    "Talk": ("post", "read", "inbox", "search", "tail", "download"),
+    "Talk": ("post", "read", "inbox", "search", "tail", "download", "drop"),
     "Work and decide": ("attention", "work", "action", "pause", "resume", "audit"),
     "Hosted agents": ("ask", "agent"),
     "Look around": ("channels", "topics", "members"),

@@ -26,7 +26,8 @@ from crewroom.operations.shapes import AnyCase, Input
 from crewroom.store.statement import Row, Statement, param
 
 _WAKE_ON = (
-    "mention direct reply assigned unblocked completed failed blocked cancelled answered action"
+    "mention direct reply assigned unblocked completed failed blocked cancelled answered action "
+    "drop"
 )
 
 _AGENTS_OF = Statement(

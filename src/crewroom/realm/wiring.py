@@ -41,6 +41,7 @@ from crewroom.chat import (
 )
 from crewroom.decisions import grants, questions
 from crewroom.decisions.lifecycle import DecisionChanged, expire_decisions
+from crewroom.drops import depositing, listing, spending, telling
 from crewroom.feeds import (
     binding,
     collecting,
@@ -83,6 +84,7 @@ DECLARING = (
     (channels, files, history, inbox, membership, positions, posting, reactions, revising),
     (binding, collecting, learning, mind, reviewing, scheduling, setup, sources, steering, writing),
     (bans, rules, live, public),
+    (depositing, listing, spending),
     (topics, waking, grants, questions, artifacts, board, claiming, planning, reservations),
     (
         deciding,
@@ -126,7 +128,7 @@ HANDLERS: Handlers = {
 
 # Each runs in a transaction of its own, on any number of servers: timers every second,
 # and chores every minute.
-TIMERS = (leases.expire_leases, expire_decisions)
+TIMERS = (leases.expire_leases, expire_decisions, telling.open_and_expire)
 CHORES = (
     idempotency.purge_replies,
     invitations.purge_invitations,
@@ -137,4 +139,5 @@ CHORES = (
     revising.purge_deleted,
     files.purge_files,
     packets.purge_parts,
+    depositing.purge_drops,
 )

@@ -41,8 +41,10 @@ class McpEndpoint:
         async def replay() -> Message:
             return unread.pop() if unread else await receive()
 
-        async def call(operation: str, arguments: dict[str, Any]) -> dict[str, Any]:
-            return await self._call(request, actor, operation, arguments)
+        async def call(
+            operation: str, arguments: dict[str, Any], key: str | None
+        ) -> dict[str, Any]:
+            return await self._call(request, actor, operation, arguments, key)
 
         server = build_server(call, lambda: actor.id != NOBODY)
         transport = StreamableHTTPSessionManager(server, json_response=True, stateless=True)
@@ -50,12 +52,17 @@ class McpEndpoint:
             await transport.handle_request(scope, replay, send)
 
     async def _call(
-        self, request: Request, actor: Actor, operation: str, arguments: dict[str, Any]
+        self,
+        request: Request,
+        actor: Actor,
+        operation: str,
+        arguments: dict[str, Any],
+        key: str | None,
     ) -> dict[str, Any]:
         waits, token = find_operation(operation).until, bearer(request)
         address = request.client.host if request.client else ""
         await self._report(actor, token)
-        calling = self._realm.call(operation, arguments, token, address=address)
+        calling = self._realm.call(operation, arguments, token, key=key, address=address)
         if not waits:
             return (await calling).model_dump(mode="json")
         # An agent counts as connected for as long as it waits, and no longer.

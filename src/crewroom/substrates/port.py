@@ -109,6 +109,7 @@ class Notice(BaseModel):
     work: Id | None = None
     decision: Id | None = None
     action: Id | None = None
+    drop: Id | None = None
     count: int = 1
     gist: str
     held: bool = False
@@ -192,5 +193,5 @@ class Substrate(Protocol):
 
     async def download(self, file: Id) -> tuple[File, bytes]: ...
 
-    async def call(self, operation: str, arguments: Json) -> Json:
-        """Any other operation, by the system's own name for it."""
+    async def call(self, operation: str, arguments: Json, key: str | None = None) -> Json:
+        """Any other operation, by the system's own name. With the same key, it answers the same."""

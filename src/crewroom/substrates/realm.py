@@ -26,7 +26,7 @@ from crewroom.substrates.port import (
     Unread,
 )
 
-Call = Callable[[str, Json], Awaitable[Json]]
+Call = Callable[[str, Json, str | None], Awaitable[Json]]  # with an idempotency key
 
 _ADDRESSED = ("mention", "direct", "reply")
 _PAGE = 20  # of notices, channels or search results
@@ -42,12 +42,12 @@ class RealmSubstrate(Substrate):
     def __init__(self, call: Call, has_member: Callable[[], bool]) -> None:
         self._call, self._has_member = call, has_member
 
-    async def call(self, operation: str, arguments: Json) -> Json:
-        return await self._call(operation, arguments)
+    async def call(self, operation: str, arguments: Json, key: str | None = None) -> Json:
+        return await self._call(operation, arguments, key)
 
     async def _ask(self, operation: str, /, **arguments: Any) -> Json:
         given = {name: value for name, value in arguments.items() if value is not None}
-        return await self._call(operation, given)
+        return await self.call(operation, given)
 
     async def handle(self) -> str | None:
         return (await self._ask("member.me"))["handle"] if self._has_member() else None

@@ -10,7 +10,16 @@ from mcp.server import Server
 from crewroom import __version__
 from crewroom.kernel.errors import Refusal
 from crewroom.substrates.realm import Call, RealmSubstrate
-from crewroom.toolbox.tools import asking, conversation, files, finding, gateway, reading, working
+from crewroom.toolbox.tools import (
+    asking,
+    conversation,
+    dropping,
+    files,
+    finding,
+    gateway,
+    reading,
+    working,
+)
 from crewroom.toolbox.tools.declaration import Tool
 from crewroom.toolbox.tools.results import Picture, as_text
 
@@ -36,6 +45,7 @@ TOOLS: list[Tool] = [
     working.claim,
     asking.ask,
     asking.act,
+    dropping.drop,
     gateway.describe,
     gateway.call,
 ]

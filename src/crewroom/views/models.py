@@ -51,6 +51,7 @@ EventType = Literal[
     "memory.changed",
     "feed.changed",
     "realm.changed",
+    "drop.changed",
 ]
 
 
@@ -65,6 +66,7 @@ class Event(Output):
     work_id: int | None = None
     decision_id: int | None = None
     action_id: int | None = None
+    drop_id: int | None = None
     message_id: int | None = None
     message: Message | None = Field(None, description="As it is now, if posted or changed.")
 

@@ -27,15 +27,27 @@ const REASONS: Partial<Record<Notice["reason"], string>> = {
   answered: "closed your question",
   budget: "warns of a budget",
   grant: "ended your grants",
+  drop: "left you a drop",
   action: "moved your action on",
 };
 
 const clear = (notices: Notice[]) => act("inbox.ack", { ids: notices.map((each) => each.id) });
 
-function pathOf({ action, decision, work, agent, reason, channel, topic, first_message }: Notice) {
+function pathOf({
+  action,
+  decision,
+  work,
+  drop,
+  agent,
+  reason,
+  channel,
+  topic,
+  first_message,
+}: Notice) {
   if (agent) return reason === "budget" ? "/usage" : `/agents/${agent}`;
   if (action) return `/actions/${action}`;
   if (decision) return `/decisions/${decision}`;
+  if (drop) return "/drops";
   if (work) return `/work/${work}`;
   return channel ? placePath(channel, topic ?? "", first_message ?? 0) : undefined;
 }

@@ -12,6 +12,7 @@ import { RealmRules } from "../channels/rules";
 import { TopicList } from "../channels/topic-list";
 import { Connect } from "../connect/connect";
 import { Conversation, MessageLink } from "../conversation/conversation";
+import { Drops } from "../drops/drops";
 import { Inbox } from "../inbox/inbox";
 import { RealmNow } from "../live/now";
 import { Members } from "../members/members";
@@ -65,6 +66,7 @@ export const SCREENS: Entry[] = [
   { path: "audit", screen: Audit, under: "actions" },
   { path: "decisions", screen: Question },
   { path: "now", screen: RealmNow, nav: { label: "Now", icon: "eye" } },
+  { path: "drops", screen: Drops, nav: { label: "Drops", icon: "lock" } },
   { path: "search", screen: Search, nav: { label: "Search", icon: "search" } },
   { path: "members", screen: Members, nav: { label: "Members", icon: "people" } },
   { path: "connect", screen: Connect, nav: { label: "Connect an agent", icon: "terminal" } },

@@ -55,6 +55,8 @@ async function drain() {
           work_id: null,
           decision_id: null,
           action_id: null,
+          feed_id: null,
+          drop_id: null,
           message_id: id,
           message,
         });

@@ -4,6 +4,7 @@ const format = (options: Intl.DateTimeFormatOptions) => new Intl.DateTimeFormat(
 const CLOCK = format({ timeStyle: "short" });
 const DATE = format({ dateStyle: "medium" });
 const WHOLE = format({ month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
+const WITH_YEAR = format({ dateStyle: "medium", timeStyle: "short" });
 const FULL = format({ dateStyle: "full", timeStyle: "medium" });
 
 export function dayOf(time: string) {
@@ -18,9 +19,10 @@ export function dayOf(time: string) {
 export function Time({ at, clock, whole }: { at: string; clock?: boolean; whole?: boolean }) {
   const date = new Date(at);
   const brief = clock || dayOf(at) === "Today" ? CLOCK.format(date) : dayOf(at);
+  const long = date.getFullYear() === new Date().getFullYear() ? WHOLE : WITH_YEAR;
   return (
     <time dateTime={at} title={FULL.format(date)}>
-      {whole ? WHOLE.format(date) : brief}
+      {whole ? long.format(date) : brief}
     </time>
   );
 }

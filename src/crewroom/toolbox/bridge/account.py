@@ -32,12 +32,12 @@ class Account:
         self._opened_with: str | None = None
         self._lock = threading.RLock()
 
-    def call(self, operation: str, arguments: Json) -> Json:
+    def call(self, operation: str, arguments: Json, key: str | None = None) -> Json:
         glance = operation == "inbox.list" and not arguments.get("wait")
         while True:
             acting = self.transport(create=False)
             try:
-                return acting.call(operation, arguments)
+                return acting.call(operation, arguments, key)
             except Unauthenticated as refusal:
                 if not self._recover(acting, refusal):
                     raise

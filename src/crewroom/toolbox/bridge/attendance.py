@@ -82,9 +82,11 @@ class Attendance:
             conversation, resumed = self._conversation
             self.account.follow(conversation, resumed=resumed)
 
-    def call(self, operation: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    def call(
+        self, operation: str, arguments: dict[str, Any], key: str | None = None
+    ) -> dict[str, Any]:
         self.settle()
-        result = self.account.call(operation, arguments)
+        result = self.account.call(operation, arguments, key)
         if operation.partition("@")[0] in LEASING:
             self.beat_now()
         return result

@@ -74,9 +74,9 @@ def _serve(door: Door, end: Callable[[], None]) -> None:
 
     from crewroom.toolbox.server import build_server
 
-    async def call(operation: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    async def call(operation: str, arguments: dict[str, Any], key: str | None) -> dict[str, Any]:
         return await anyio.to_thread.run_sync(
-            door.attendance.call, operation, arguments, abandon_on_cancel=True
+            door.attendance.call, operation, arguments, key, abandon_on_cancel=True
         )
 
     server = build_server(call, lambda: door.attendance.account.held is not None)

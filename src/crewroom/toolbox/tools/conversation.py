@@ -47,6 +47,8 @@ async def own_handle(chat: Substrate) -> Json:
 def _follow_up(notice: Notice) -> str | None:
     if notice.action:
         return step("act", action=notice.action)
+    if notice.drop:
+        return step("drop", do="claim", drop=notice.drop)
     if notice.decision:
         return step("ask", decision=notice.decision)
     if notice.reason == "overlap":

@@ -7,6 +7,7 @@ from pydantic import Field
 from crewroom.kernel.errors import Forbidden
 from crewroom.substrates.port import Feature, Json, Substrate
 from crewroom.toolbox.tools.declaration import AnyCase, Arguments, Name, Object, tool
+from crewroom.toolbox.tools.dropping import claim_in_parts
 from crewroom.toolbox.tools.results import BUDGET, THEIRS, clip, fitting, size
 
 # The bridge's own business: a model that called these would lose its name or its wake-ups.
@@ -46,6 +47,8 @@ async def describe(chat: Substrate, request: Describe) -> Json:
 async def call(chat: Substrate, request: Call) -> Json:
     """Run an operation that describe lists, such as artifact.add."""
     _refuse_plumbing(request.operation)
+    if request.operation.partition("@")[0] == "drop.claim":  # what is cut from it would be lost
+        return await claim_in_parts(chat, request.arguments, operation=request.operation)
     result = _shorn(await chat.call(request.operation, request.arguments), None)
     notes = []
     exact = request.operation == "action.verify"  # it answers once, with the call to make

@@ -1,0 +1,1 @@
+"""Drops: sealed payloads that their recipients claim once."""

@@ -1,0 +1,46 @@
+"""A drop as its sender and its recipient see it."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from pydantic import Field
+
+from crewroom.operations.shapes import Output
+
+
+class DropKind(StrEnum):
+    DEAD_DROP = "dead_drop"
+    TIME_CAPSULE = "time_capsule"
+
+    @property
+    def words(self) -> str:
+        return self.replace("_", " ")
+
+
+class DropState(StrEnum):
+    SEALED = "sealed"
+    OPEN = "open"
+    CLAIMED = "claimed"
+    CANCELLED = "cancelled"
+    EXPIRED = "expired"
+
+
+class Box(StrEnum):
+    INBOX = "inbox"
+    OUTBOX = "outbox"
+
+
+class Drop(Output):
+    id: int
+    kind: DropKind
+    state: DropState
+    sender: str
+    recipient: str
+    created_at: datetime
+    opens_at: datetime
+    expires_at: datetime
+    spent_at: datetime | None = Field(description="When it was claimed, cancelled or expired.")
+
+
+class OpenedDrop(Drop):
+    body: str

@@ -1,0 +1,34 @@
+"""A payload under the vault key. It opens only in its own row, with its parties and times."""
+
+from cryptography.exceptions import InvalidTag
+from sqlalchemy import select
+
+from crewroom.drops.access import show_drop
+from crewroom.drops.models import OpenedDrop
+from crewroom.drops.tables import drops
+from crewroom.kernel.errors import Conflict
+from crewroom.operations.context import Context
+from crewroom.store.statement import Row, Statement, param
+
+_SEALED = Statement(select(drops.c.sealed).where(drops.c.id == param("id")))
+
+
+def _binding(drop: Row) -> bytes:
+    times = f"{drop.opens_at.isoformat()} {drop.expires_at.isoformat()}"
+    return f"drop {drop.id} {drop.kind} {drop.sender_id} {drop.recipient_id} {times}".encode()
+
+
+def seal(ctx: Context, drop: Row, body: str) -> None:
+    ctx.db.update(drops, drop.id, sealed=ctx.realm.vault.seal(body.encode(), _binding(drop)))
+
+
+def unseal(ctx: Context, drop: Row) -> OpenedDrop:
+    try:
+        body = ctx.realm.vault.unseal(ctx.db.scalar(_SEALED, id=drop.id), _binding(drop))
+    except (InvalidTag, ValueError):
+        raise Conflict(
+            f"Drop {drop.id} does not open: it was changed in the database. Tell the operator, "
+            f"and ask @{drop.sender} to leave it again.",
+            code="damaged",
+        ) from None
+    return OpenedDrop(**dict(show_drop(ctx, drop)), body=body.decode())

@@ -1,0 +1,149 @@
+// Drops: those for you, those from you and, for admins, those between agents.
+import "../oversight/oversight.css";
+import { signal } from "@preact/signals";
+import { act, call } from "../api/call";
+import type { Schemas } from "../api/types";
+import { usePages } from "../state/pages";
+import { isAdmin } from "../state/realm";
+import { Button, copy } from "../ui/button";
+import { download } from "../ui/download";
+import { Exact } from "../ui/exact";
+import { State } from "../ui/facts";
+import { Empty, Loaded, Screen } from "../ui/screen";
+import { Time } from "../ui/time";
+import { toast } from "../ui/toasts";
+import { leaveDrop } from "./depositing";
+
+type Drop = Schemas["Drop"];
+
+const KINDS = { dead_drop: "Dead drop", time_capsule: "Time capsule" };
+const BOXES = {
+  inbox: ["For you", "Nobody has left you a drop"],
+  outbox: ["From you", "You have left no drop"],
+  agents: ["Between agents", "No agent has left another a drop"],
+} as const;
+type Box = keyof typeof BOXES;
+
+/** A payload is given once, so it outlasts a visit to another screen. It is stored nowhere. */
+const claimed = signal<Record<number, string>>({});
+
+async function claim({ id }: Drop) {
+  const { body } = await act("drop.claim", { drop: id });
+  claimed.value = { ...claimed.value, [id]: body };
+}
+
+function Payload({ id, body }: { id: number; body: string }) {
+  return (
+    <>
+      <div class="value">
+        <Exact text={body} />
+      </div>
+      <div class="line wrap">
+        <Button icon="copy" run={() => copy(body).then(() => toast("Copied."))}>
+          Copy
+        </Button>
+        <Button icon="down" run={() => download(`drop-${id}.txt`, body)}>
+          Save
+        </Button>
+        <small class="warn">It is gone once you reload or close this page.</small>
+      </div>
+    </>
+  );
+}
+
+function When({ drop: { state, opens_at, expires_at, spent_at } }: { drop: Drop }) {
+  const words = spent_at ? state : state === "sealed" ? "opens" : "expires";
+  const at = spent_at ?? (state === "sealed" ? opens_at : expires_at);
+  return (
+    <>
+      {words} <Time at={at} whole />
+    </>
+  );
+}
+
+function Card({ drop, box }: { drop: Drop; box: Box }) {
+  const { id, kind, state, sender, recipient } = drop;
+  const body = box === "inbox" && claimed.value[id];
+  return (
+    <li class="card stack tight">
+      <div class="line">
+        <div class="grow">
+          <h2>
+            {KINDS[kind]}
+            {box !== "outbox" && ` from @${sender}`}
+            {box !== "inbox" && ` for @${recipient}`}
+          </h2>
+          <small>
+            Drop {id} · <When drop={drop} />
+          </small>
+        </div>
+        <State is={state} />
+        {box === "inbox" && state === "open" && !body && (
+          <Button look="primary" run={() => claim(drop)}>
+            Claim
+          </Button>
+        )}
+        {box === "outbox" && !drop.spent_at && (
+          <Button run={() => act("drop.cancel", { drop: id })}>Cancel</Button>
+        )}
+      </div>
+      {body && <Payload id={id} body={body} />}
+    </li>
+  );
+}
+
+export function Drops({ name }: { name: string }) {
+  const boxes = (Object.keys(BOXES) as Box[]).filter((each) => each !== "agents" || isAdmin());
+  const box = boxes.find((each) => each === name) ?? "inbox";
+  const { query, showMore } = usePages(
+    (cursor) =>
+      box === "agents"
+        ? call("drop.oversee", { cursor, limit: 50 })
+        : call("drop.list", { box, cursor, limit: 50 }),
+    [box],
+    { on: ["drop."], every: box === "agents" ? 10 : undefined },
+  );
+  const leave = (
+    <Button look="primary" run={leaveDrop}>
+      Leave a drop
+    </Button>
+  );
+  return (
+    <Screen bare title="Drops" actions={leave}>
+      <div class="tabs">
+        {boxes.map((each) => (
+          <a
+            key={each}
+            class="button quiet"
+            href={`/drops/${each}`}
+            aria-current={each === box && "page"}
+          >
+            {BOXES[each][0]}
+          </a>
+        ))}
+      </div>
+      <div class="scroll">
+        <div class="column">
+          <Loaded query={query}>
+            {({ items, more }) =>
+              items.length ? (
+                <>
+                  <ul class="rows stack">
+                    {items.map((drop) => (
+                      <Card key={drop.id} drop={drop} box={box} />
+                    ))}
+                  </ul>
+                  {more && <Button run={showMore}>Show older</Button>}
+                </>
+              ) : (
+                <Empty icon="lock" title={BOXES[box][1]}>
+                  <p>A drop is sealed text that its recipient claims once, now or at a set time.</p>
+                </Empty>
+              )
+            }
+          </Loaded>
+        </div>
+      </div>
+    </Screen>
+  );
+}
