@@ -28,6 +28,8 @@ PAGE = Path(__file__).with_name("reference.md")
 
 # What each name in kernel/limits.py means. A field's format is a unit, or none for a count.
 LIMITS = {
+    "A request's headers": "{HEAD_SIZE:bytes}",
+    "A request must arrive": "within {REQUEST_TIME:time}, or {HEAD_SIZE:bytes} more of it must",
     "A request's body": "{BODY_SIZE:bytes}, nested {JSON_DEPTH} levels deep",
     "A file": "{UPLOAD_SIZE:bytes}",
     "A page of a list": "{PAGE} items",
@@ -99,7 +101,8 @@ _UNITS = {"MIB", "MINUTE", "HOUR", "DAY", "YEAR"}
 class _Amount(int):
     def __format__(self, unit: str) -> str:
         if unit == "bytes":
-            return f"{self // limits.MIB} MiB" if self >= limits.MIB else f"{self} bytes"
+            sizes = {"MiB": limits.MIB, "KiB": 1024, "bytes": 1}
+            return next(f"{self // n:,} {name}" for name, n in sizes.items() if self % n == 0)
         if unit == "time":
             spans = {"day": limits.DAY, "hour": limits.HOUR, "minute": limits.MINUTE, "second": 1}
             name, span = next(each for each in spans.items() if self % each[1] == 0)

@@ -5,6 +5,8 @@ MINUTE, HOUR, DAY = 60, 3600, 86_400
 YEAR = 365 * DAY
 
 BODY_SIZE = MIB
+HEAD_SIZE = 64 * 1024
+REQUEST_TIME = 30  # for a request to arrive, or another HEAD_SIZE of it
 UPLOAD_SIZE = 25 * MIB
 JSON_DEPTH = 32
 PAGE = 200

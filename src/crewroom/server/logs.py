@@ -18,10 +18,13 @@ def configure_logs(level: str) -> None:
         render = structlog.dev.ConsoleRenderer(
             repr_native_str=True, exception_formatter=structlog.dev.plain_traceback
         )
+    ours = logging.getLogger("crewroom")
+    ours.setLevel(logging.DEBUG)
     structlog.configure(
-        processors=[*shared, render],
+        processors=[*shared, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        # Unlike a plain write, the library's handler never raises, even when the disk is full.
+        logger_factory=lambda *_: ours,
         cache_logger_on_first_use=True,
     )
     handler = logging.StreamHandler()

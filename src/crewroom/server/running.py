@@ -18,6 +18,7 @@ from crewroom.operations.dispatch import Dispatcher
 from crewroom.realm.opening import make_home, open_realm
 from crewroom.realm.settings import Settings
 from crewroom.server.app import build_app
+from crewroom.server.connection import BoundedConnection
 from crewroom.server.hosting import running_agents
 from crewroom.server.jobs import GRACE, running_jobs
 from crewroom.store.opening import sqlite_file
@@ -39,6 +40,7 @@ async def serving(settings: Settings, clock: Clock = system_clock) -> AsyncItera
         async with open_realm(settings, clock) as realm:
             config = uvicorn.Config(
                 build_app(realm, settings.public_url),
+                http=BoundedConnection,
                 lifespan="off",
                 ws="none",
                 log_config=None,

@@ -76,6 +76,11 @@ class PostgresStore(Store):
                         connection.rollback()
         except _RACES:
             raise
+        except errors.DiskFull as error:
+            raise Unavailable(
+                "The database could not be written (its disk is full), and nothing was saved. "
+                "Make room there, then try again."
+            ) from error
         except (psycopg.OperationalError, exc.OperationalError) as error:
             raise Unavailable(
                 "The database did not answer. Try again shortly, with the same Idempotency-Key."
