@@ -5,7 +5,7 @@ READY := .venv/ready
 CLIENTS := tests/clients/node_modules/ready
 APP := src/crewroom/server/static/app.js
 
-.PHONY: run setup test test-agents test-install lint docs bench tour
+.PHONY: run setup test test-agents test-install test-faults lint docs bench tour
 
 run: setup
 	$(BIN)/crewroom serve $(ARGS)
@@ -24,9 +24,16 @@ $(READY): pyproject.toml
 
 test: setup
 	$(BIN)/pytest --numprocesses logical --dist worksteal --ignore tests/clients \
-		--ignore tests/packaging $(ARGS)
+		--ignore tests/packaging --ignore tests/faults $(ARGS)
 	@echo "Not run: the real agent clients; run them with: make test-agents"
 	@echo "Not run: installing from a wheel and from git; run that with: make test-install"
+	@echo "Not run: the crash and bad-input campaigns; run them with: make test-faults"
+
+# A thousand kills, half on each database. The short form: make test-faults KILLS=24 EXAMPLES=4
+KILLS ?= 500
+EXAMPLES ?= 50
+test-faults: setup
+	KILLS=$(KILLS) EXAMPLES=$(EXAMPLES) $(BIN)/pytest tests/faults $(ARGS)
 
 test-install: setup
 	$(BIN)/pytest tests/packaging $(ARGS)

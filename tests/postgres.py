@@ -27,16 +27,24 @@ class Cluster:
 
     def __enter__(self):
         self._run("initdb", "-U", "crewroom", "-A", "trust", "-E", "UTF8", "--locale=C", "-N")
+        self._start()
+        return self
+
+    def _start(self):
         options = f"-k {self.folder} -c listen_addresses='' -c fsync=off"
         self._run("pg_ctl", "start", "-w", "-l", f"{self.folder}/log", "-o", options)
-        return self
 
     def __exit__(self, *_):
         self._run("pg_ctl", "stop", "-m", "immediate")
         shutil.rmtree(self.folder)
 
-    def restart(self):
-        self._run("pg_ctl", "restart", "-w", "-m", "fast", "-l", f"{self.folder}/log")
+    @contextlib.contextmanager
+    def stopped(self):
+        self._run("pg_ctl", "stop", "-m", "fast")
+        try:
+            yield
+        finally:
+            self._start()
 
     def url(self, name):
         return f"postgresql://crewroom@/{name}?host={self.folder}"

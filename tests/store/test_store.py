@@ -9,7 +9,7 @@ from alembic.script import ScriptDirectory
 from crewroom.store.facts import get_fact, settle_fact
 from crewroom.store.opening import REVISIONS
 from crewroom.store.schema import metadata
-from tests.realms import Realm, eventually, refused, together
+from tests.realms import refused
 
 
 def test_the_migrations_make_the_declared_schema(realm):
@@ -56,12 +56,3 @@ def test_a_write_that_fails_leaves_nothing_and_spares_those_beside_it(realm):
 def test_a_read_cannot_write(realm):
     with pytest.raises(Exception, match=r"read-?only"):
         realm.run(realm.dispatcher.store.read(lambda db: settle_fact(db, "a", "b")))
-
-
-def test_a_realm_outlasts_a_restart_of_postgresql(home, cluster, postgres_template):
-    with cluster.database(postgres_template) as name, Realm(home, cluster.url(name)) as realm:
-        ada = realm.person("ada")
-        ada.post("Before")
-        cluster.restart()
-        eventually(lambda: isinstance(together(lambda: ada.post("After", key="k"))[0], dict))
-        assert ada.texts() == ["Before", "After"]

@@ -1,0 +1,31 @@
+import os
+
+import pytest
+
+from tests.faults.campaign import EVERY_KILL, drawn, run_campaign
+
+KILLS = int(os.environ.get("KILLS", "24"))  # on each database
+SEED = int(os.environ.get("SEED", "1"))
+
+
+@pytest.mark.timeout(300 + 5 * KILLS)
+def test_nothing_is_lost_or_done_twice(machine, home, database, outside, capsys):
+    outcome = run_campaign(machine, home, database, outside, drawn(KILLS, SEED), SEED)
+    with capsys.disabled():
+        print(f"\n{outcome}")
+    assert outcome.faults == []
+    assert {(kind, point) for kind, point in EVERY_KILL if point} <= outcome.deaths.keys()
+    assert all(vars(outcome.records).values())
+
+
+@pytest.mark.parametrize(
+    ("guard", "point", "fault"),
+    [
+        ("a call is on record before it is made", "after the call", "carried out twice"),
+        ("a repeated write gets its first answer", "after commit", "a write happened twice"),
+        ("a stream resumes at its cursor", "after commit", "an event stream has a gap"),
+    ],
+)
+def test_the_checker_notices_a_missing_guard(machine, home, outside, guard, point, fault):
+    outcome = run_campaign(machine, home, "", outside, [("server", point)] * 12, without=guard)
+    assert any(fault in each for each in outcome.faults), outcome.faults
