@@ -5,9 +5,10 @@ import unicodedata
 from types import ModuleType
 from typing import Any
 
-from sqlalchemy import ColumnElement, Text, cast, column, func, table
+from sqlalchemy import ColumnElement, Text, cast, column, func, select, table
 from sqlalchemy.types import UserDefinedType
 
+from crewroom.chat.tables import messages
 from crewroom.operations.context import Context
 from crewroom.store.schema import Id
 from crewroom.store.statement import Statement, among, param
@@ -70,6 +71,12 @@ def _insert(dialect: ModuleType) -> Any:
 
 _INSERT = Statement(_insert)
 _DELETE = Statement(message_terms.delete().where(among(message_terms.c.rowid, "ids")))
+_FROM = Statement(
+    select(messages.c.id, messages.c.text, messages.c.files)
+    .where(messages.c.id > param("after"))
+    .order_by(messages.c.id)
+    .limit(200)
+)
 
 
 def index(ctx: Context, message_id: int, terms: str) -> None:
@@ -78,3 +85,13 @@ def index(ctx: Context, message_id: int, terms: str) -> None:
 
 def unindex(ctx: Context, message_ids: list[int]) -> None:
     ctx.db.run(_DELETE, ids=message_ids)
+
+
+def index_all(ctx: Context) -> None:
+    """Fill an empty index. A backup leaves it out, since each database keeps it its own way."""
+    after = 0
+    while page := ctx.db.all(_FROM, after=after):
+        for message in page:
+            words = " ".join([message.text, *(file["name"] for file in message.files)])
+            index(ctx, message.id, " ".join(terms_of(words)))
+        after = page[-1].id

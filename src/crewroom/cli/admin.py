@@ -127,3 +127,31 @@ def extend(new_root: bool, folder: str | None, database: str | None) -> None:
         folder, database, lambda ctx: issuance.extend(ctx, root, new_root=new_root)
     )
     click.echo(f"Newly allowed: {', '.join(added) or 'nothing'}. Credentials extended: {grown}.")
+
+
+@admin.command()
+@home_option
+@database_option
+def recovery_key(folder: str | None, database: str | None) -> None:
+    """Print the key that opens what a backup holds sealed."""
+    from crewroom.realm.keys import fetch_recovery_key
+
+    click.echo(at_console(folder, database, fetch_recovery_key))
+    click.echo("Keep it apart from your backups, such as in a password manager.", err=True)
+
+
+@admin.command()
+@home_option
+@database_option
+def rotate_key(folder: str | None, database: str | None) -> None:
+    """Replace the vault key, and seal everything anew. Stop the server first."""
+    from crewroom.kernel.home import VAULT_KEY
+    from crewroom.realm.rotation import rotate
+    from crewroom.realm.settings import load_settings
+
+    settings = load_settings(folder, database=database)
+    old, path = rotate(settings), settings.home / VAULT_KEY
+    click.echo(f"The new key is in {path}. Fetch it with: crewroom admin recovery-key")
+    click.echo(f"Earlier backups need the old key, which is now in {old}.")
+    if settings.vault_key:
+        click.echo("CREWROOM_VAULT_KEY or vault_key still names the old key. Change or remove it.")

@@ -20,6 +20,8 @@ COMMANDS = {
     "mcp": "bridge",
     "hook": "bridge",
     "admin": "admin",
+    "backup": "backup",
+    "restore": "backup",
     "runner": "runner",
     "post": "posting",
     "read": "reading",
@@ -62,7 +64,7 @@ _SECTIONS = {
     "Look around": ("channels", "topics", "members"),
     "Keep order": ("rules", "ban", "hide"),
     "This terminal": ("login", "logout", "whoami", "key", "completion", "version"),
-    "Script and operate": ("call", "schema", "mcp", "admin", "runner"),
+    "Script and operate": ("call", "schema", "mcp", "admin", "backup", "restore", "runner"),
 }
 
 

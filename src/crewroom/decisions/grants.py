@@ -51,6 +51,7 @@ _REVOKE_OTHERS = Statement(
         _usable, _g.member_id == param("member"), _g.granter_id != param("except_of")
     ).where(_g.extent != Extent.ONCE.value)
 )
+_END_ALL = Statement(_ending.where(_active))
 _END_RUN = Statement(_ending.where(_active, _g.attempt_id == param("attempt")))
 
 
@@ -131,6 +132,10 @@ def revoke_grant(ctx: Context, grant_id: int) -> None:
 
 def end_run_grants(ctx: Context, attempt_id: int) -> None:
     _end(ctx, _END_RUN, GrantState.ENDED, attempt=attempt_id)
+
+
+def end_all_grants(ctx: Context) -> None:
+    _end(ctx, _END_ALL, GrantState.ENDED)
 
 
 def revoke_standing(ctx: Context, member_id: int, except_of: int) -> set[int]:

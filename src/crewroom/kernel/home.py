@@ -1,8 +1,11 @@
 """The home: the private folder that holds a realm's database, vault key and settings."""
 
+import contextlib
 import json
 import os
+from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 DATABASE = "crewroom.db"
 VAULT_KEY = "vault.key"
@@ -32,15 +35,26 @@ def open_private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
-def write_private(path: Path, text: str, *, replace: bool = True) -> None:
-    """Put a whole file in place that only its user can read."""
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+@contextlib.contextmanager
+def new_private(path: Path, *, replace: bool = True) -> Iterator[BinaryIO]:
+    """A file that only its user can read. It gets its name once it is whole and on disk."""
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
-        with open(draft, "x", encoding="utf-8", opener=open_private) as file:
-            file.write(text)
+        with open(draft, "xb", opener=open_private) as file:
+            yield file
             file.flush()
             os.fsync(file.fileno())
         (os.replace if replace else os.link)(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+def write_private(path: Path, text: str, *, replace: bool = True) -> None:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with new_private(path, replace=replace) as file:
+        file.write(text.encode())

@@ -5,6 +5,7 @@ import hashlib
 import hmac
 import secrets
 
+from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from crewroom.kernel.errors import Invalid
@@ -25,21 +26,30 @@ def new_vault_key() -> str:
     return base64.urlsafe_b64encode(secrets.token_bytes(32)).decode()
 
 
+def _derive(key: bytes, purpose: str, material: bytes = b"") -> bytes:
+    return hmac.digest(key, purpose.encode() + b"\0" + material, "sha256")
+
+
 class Vault:
-    def __init__(self, key: str) -> None:
+    """It seals with its key, and derives from a seed that outlasts a rotation of that key."""
+
+    def __init__(self, key: str, seed: bytes | None = None) -> None:
         try:
-            self._key = base64.urlsafe_b64decode(key.strip().rstrip("=") + "==")
+            raw = base64.urlsafe_b64decode(key.strip().rstrip("=") + "==")
         except ValueError:
-            self._key = b""
-        if len(self._key) != 32:
+            raw = b""
+        if len(raw) != 32:
             raise Invalid(
                 "The vault key must be 32 bytes in base64. "
                 "Check CREWROOM_VAULT_KEY, or vault.key in the home."
             )
-        self._cipher = AESGCM(self.derive("sealing", b""))
+        self.key = base64.urlsafe_b64encode(raw).decode()
+        self.fingerprint = _derive(raw, "check").hex()
+        self.seed = seed or _derive(raw, "seed")
+        self._cipher = AESGCM(_derive(raw, "sealing"))
 
     def derive(self, purpose: str, material: bytes) -> bytes:
-        return hmac.digest(self._key, purpose.encode() + b"\0" + material, "sha256")
+        return _derive(self.seed, purpose, material)
 
     def seal(self, plain: bytes, bound_to: bytes) -> bytes:
         nonce = secrets.token_bytes(_NONCE)
@@ -47,3 +57,10 @@ class Vault:
 
     def unseal(self, sealed: bytes, bound_to: bytes) -> bytes:
         return self._cipher.decrypt(sealed[:_NONCE], sealed[_NONCE:], bound_to)
+
+    def try_unseal(self, sealed: bytes, bound_to: bytes) -> bytes | None:
+        """None for what another key sealed, as after a restore without the recovery key."""
+        try:
+            return self.unseal(sealed, bound_to)
+        except (InvalidTag, ValueError):
+            return None

@@ -4,6 +4,7 @@ A server only verifies it. The root's public half is stored beside the policy an
 vault key, so that every server of a realm can check it and no change to the database can forge it.
 """
 
+import contextlib
 import hmac
 from functools import lru_cache
 
@@ -21,7 +22,7 @@ from crewroom.operations.ceiling import EXTEND
 from crewroom.operations.context import Context
 from crewroom.operations.registry import expand, operation
 from crewroom.operations.shapes import Nothing
-from crewroom.store.facts import drop_fact, facts, get_fact, settle_fact
+from crewroom.store.facts import facts, get_fact, set_fact
 from crewroom.store.statement import Statement
 
 _FACT = "issuance"
@@ -93,8 +94,15 @@ def _sign(ctx: Context, root: KeyPair) -> None:
     voucher, operations = _voucher(ctx.realm.vault, root.public), " ".join(sorted(expand(Scope)))
     signature = as_text(root.sign(_terms(operations)))
     signed = _Signed(root=root.public, voucher=voucher, operations=operations, signature=signature)
-    drop_fact(ctx.db, _FACT)
-    settle_fact(ctx.db, _FACT, signed.model_dump_json())
+    set_fact(ctx.db, _FACT, signed.model_dump_json())
+
+
+def vouch_anew(ctx: Context) -> None:
+    """For a realm that the operator has restored without its vault key. It allows no more."""
+    with contextlib.suppress(ValidationError):  # a policy that was broken stays so
+        signed = _Signed.model_validate_json(get_fact(ctx.db, _FACT) or "")
+        signed.voucher = _voucher(ctx.realm.vault, signed.root)
+        set_fact(ctx.db, _FACT, signed.model_dump_json())
 
 
 def sign_first_policy(ctx: Context, root: KeyPair) -> None:

@@ -9,7 +9,7 @@ from crewroom.operations.actor import NOBODY, Actor
 from crewroom.operations.context import Context
 from crewroom.operations.registry import Operation
 from crewroom.operations.shapes import Input, Output, Waiting
-from crewroom.store.schema import Moment, metadata, required
+from crewroom.store.schema import Moment, metadata, required, sealed
 from crewroom.store.statement import Statement, param
 
 replies = Table(
@@ -17,7 +17,8 @@ replies = Table(
     metadata,
     Column("key", LargeBinary, primary_key=True),
     required("fingerprint", LargeBinary),
-    required("sealed", LargeBinary),  # a reply may hold a secret, so all are sealed
+    # A reply may hold a secret, so all are sealed.
+    sealed("sealed", "answers kept for repeated requests", lambda row: row.key, nullable=False),
     required("created_at", Moment, index=True),
 )
 

@@ -1,7 +1,11 @@
 """Opens a realm from its settings: the home, the database and the vault."""
 
 import contextlib
-from collections.abc import AsyncIterator
+import fcntl
+from collections.abc import AsyncIterator, Iterator
+
+from sqlalchemy import Connection
+from sqlalchemy.exc import OperationalError
 
 from crewroom.actions.connectors.catalogue import Connectors
 from crewroom.agents.offering import ClientFinder
@@ -10,16 +14,16 @@ from crewroom.decisions.policy import Policy
 from crewroom.kernel import address, home
 from crewroom.kernel.clock import Clock, system_clock
 from crewroom.kernel.errors import Conflict, Unavailable
-from crewroom.kernel.vault import Vault, new_secret, new_vault_key
+from crewroom.kernel.vault import Vault, new_secret
 from crewroom.members.authentication import authenticate
 from crewroom.operations.context import Installation
 from crewroom.operations.dispatch import Dispatcher
+from crewroom.realm.backup.taking import back_up_for_upgrade
+from crewroom.realm.keys import open_vault
 from crewroom.realm.root import found_if_new
 from crewroom.realm.settings import Settings
 from crewroom.realm.wiring import HANDLERS
-from crewroom.store.base import Store
-from crewroom.store.facts import get_fact, settle_fact
-from crewroom.store.opening import open_store
+from crewroom.store.opening import connected, open_store, sqlite_file, writing
 
 
 def make_home(settings: Settings) -> None:
@@ -31,43 +35,68 @@ def make_home(settings: Settings) -> None:
         ) from None
 
 
+@contextlib.contextmanager
+def sole_use(settings: Settings) -> Iterator[None]:
+    """Two servers on one SQLite file would not hear of each other's writes."""
+    make_home(settings)
+    with contextlib.ExitStack() as stack:
+        if database := sqlite_file(settings.database_url):
+            try:
+                lock = stack.enter_context(open(f"{database}.lock", "a", opener=home.open_private))
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise Conflict(
+                    f"Crewroom is already running on {database.parent}. "
+                    "Use that server, stop it first, or choose another --home."
+                ) from None
+            except OSError as error:
+                raise Unavailable(
+                    f"{database.parent} cannot be used ({error.strerror}). Choose another folder."
+                ) from None
+        yield
+
+
+@contextlib.contextmanager
+def alone_in(settings: Settings) -> Iterator[Connection]:
+    """One transaction, for console work that no running server may miss."""
+    with sole_use(settings), connected(settings.database_url) as connection, writing(connection):
+        if connection.dialect.name == "postgresql":
+            connection.exec_driver_sql("SET LOCAL lock_timeout = '1s'")
+            try:
+                connection.exec_driver_sql("SELECT pg_advisory_xact_lock(hashtext('open'))")
+            except OperationalError:
+                raise Conflict(
+                    "Crewroom is already running on this database. Stop all its servers first."
+                ) from None
+            connection.exec_driver_sql("SET LOCAL lock_timeout = DEFAULT")
+        yield connection
+
+
+def install(settings: Settings, vault: Vault) -> Installation:
+    noted = home.read_whereabouts(settings.home).get("public_url")
+    return Installation(
+        url=settings.public_url or noted or f"http://{address.LOOPBACK}:{settings.port}",
+        vault=vault,
+        handlers=HANDLERS,
+        local_proof=new_secret("loc"),
+        runner_token=new_secret("run"),
+        parts=[
+            Connectors(settings.connectors),
+            ClientFinder(),
+            Policy(settings.policy),
+            Hosting(settings.profiles, settings.budgets),
+        ],
+    )
+
+
 @contextlib.asynccontextmanager
 async def open_realm(settings: Settings, clock: Clock = system_clock) -> AsyncIterator[Dispatcher]:
     make_home(settings)
-    noted = home.read_whereabouts(settings.home).get("public_url")
-    store = await open_store(settings.database_url)
+    store = await open_store(settings.database_url, lambda it: back_up_for_upgrade(it, settings))
     try:
-        installation = Installation(
-            url=settings.public_url or noted or f"http://{address.LOOPBACK}:{settings.port}",
-            vault=await _open_vault(settings, store),
-            handlers=HANDLERS,
-            local_proof=new_secret("loc"),
-            runner_token=new_secret("run"),
-            parts=[
-                Connectors(settings.connectors),
-                ClientFinder(),
-                Policy(settings.policy),
-                Hosting(settings.profiles, settings.budgets),
-            ],
-        )
+        installation = install(settings, await open_vault(settings, store))
         realm = Dispatcher(store, installation, clock, authenticate, settings.write_rate)
         await found_if_new(realm, settings.home)
         yield realm
     finally:
         await store.close()
-
-
-async def _open_vault(settings: Settings, store: Store) -> Vault:
-    """A new key is made only for a new realm."""
-    path = settings.home / home.VAULT_KEY
-    remedy = f"Put the realm's own key in {path}, or in CREWROOM_VAULT_KEY."
-    if not settings.vault_key and not path.exists():
-        if await store.read(lambda db: get_fact(db, "vault")):
-            raise Conflict(f"The database holds a realm, but its vault key is missing. {remedy}")
-        with contextlib.suppress(FileExistsError):
-            home.write_private(path, new_vault_key() + "\n", replace=False)
-    vault = Vault(settings.vault_key or path.read_text(encoding="utf-8-sig"))
-    check = vault.derive("check", b"").hex()
-    if await store.write(lambda db: settle_fact(db, "vault", check)) != check:
-        raise Conflict(f"This vault key is not the one of the realm in the database. {remedy}")
-    return vault

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import errno
-import fcntl
 import json
 import socket
 from collections.abc import AsyncIterator, Iterator
@@ -15,13 +14,12 @@ from crewroom.kernel import address, home
 from crewroom.kernel.clock import Clock, system_clock
 from crewroom.kernel.errors import Conflict, Invalid, Unavailable
 from crewroom.operations.dispatch import Dispatcher
-from crewroom.realm.opening import make_home, open_realm
+from crewroom.realm.opening import open_realm, sole_use
 from crewroom.realm.settings import Settings
 from crewroom.server.app import build_app
 from crewroom.server.connection import BoundedConnection
 from crewroom.server.hosting import running_agents
 from crewroom.server.jobs import GRACE, running_jobs
-from crewroom.store.opening import sqlite_file
 
 log = structlog.get_logger()
 
@@ -36,7 +34,7 @@ class _Server(uvicorn.Server):
 @contextlib.asynccontextmanager
 async def serving(settings: Settings, clock: Clock = system_clock) -> AsyncIterator[Dispatcher]:
     """Serves for as long as the block runs."""
-    with _sole_use(settings), _listen(settings) as listener:
+    with sole_use(settings), _listen(settings) as listener:
         async with open_realm(settings, clock) as realm:
             config = uvicorn.Config(
                 build_app(realm, settings.public_url),
@@ -63,27 +61,6 @@ async def serving(settings: Settings, clock: Clock = system_clock) -> AsyncItera
                     realm.drain()
                     await answering
     log.info("stopped")
-
-
-@contextlib.contextmanager
-def _sole_use(settings: Settings) -> Iterator[None]:
-    """Two servers on one SQLite file would not hear of each other's writes."""
-    make_home(settings)
-    with contextlib.ExitStack() as stack:
-        if database := sqlite_file(settings.database_url):
-            try:
-                lock = stack.enter_context(open(f"{database}.lock", "a", opener=home.open_private))
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise Conflict(
-                    f"Crewroom is already running on {database.parent}. "
-                    "Use that server, stop it first, or choose another --home."
-                ) from None
-            except OSError as error:
-                raise Unavailable(
-                    f"{database.parent} cannot be used ({error.strerror}). Choose another folder."
-                ) from None
-        yield
 
 
 def _listen(settings: Settings) -> socket.socket:

@@ -1,5 +1,7 @@
 """The event log. Events only point at what changed, so an old one can leak nothing."""
 
+from datetime import datetime
+
 from sqlalchemy import JSON, Column, Table, Text, select
 
 from crewroom.store.schema import Id, Moment, metadata, required
@@ -25,7 +27,8 @@ counters = Table(
 )
 
 _is_ours = counters.c.name == "events"
-_LAST = Statement(select(counters.c.value).where(_is_ours))
+_COUNTERS = Statement(select(counters))
+_FORGET = Statement(counters.delete().where(counters.c.name == param("name")))
 _ADVANCE = Statement(
     counters.update()
     .where(_is_ours)
@@ -35,8 +38,18 @@ _ADVANCE = Statement(
 _APPEND = Statement(events.insert())
 
 
-def last_event_id(db: Transaction) -> int:
-    return int(db.scalar(_LAST))
+def valid_cursors(db: Transaction) -> range:
+    """From the start of this epoch to the last event."""
+    counted = dict(db.all(_COUNTERS))
+    return range(counted.get("epoch", 0), counted["events"] + 1)
+
+
+def void_cursors(db: Transaction, now: datetime) -> None:
+    """Go on from the time in microseconds, which is past any id given since a backup was taken."""
+    start = max(valid_cursors(db).stop, int(now.timestamp() * 1e6))
+    for name in ("events", "epoch"):
+        db.run(_FORGET, name=name)
+        db.insert(counters, name=name, value=start)
 
 
 def append_events(db: Transaction) -> None:

@@ -21,6 +21,11 @@ def get_fact(db: Transaction, name: str) -> str | None:
     return value
 
 
+def set_fact(db: Transaction, name: str, value: str) -> None:
+    drop_fact(db, name)
+    db.insert(facts, name=name, value=value)
+
+
 def settle_fact(db: Transaction, name: str, value: str) -> str:
     """Returns the value that came first."""
     if settled := get_fact(db, name):

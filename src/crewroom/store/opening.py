@@ -1,13 +1,16 @@
 """Opens the database that a URL names, and brings its schema up to date."""
 
+import contextlib
 import sqlite3
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from types import ModuleType
 
 from sqlalchemy import Connection, exc, inspect, make_url
 
 from crewroom.kernel.errors import Conflict, Invalid, Unavailable
 from crewroom.store.base import Store
-from crewroom.store.sqlite import SqliteStore
+from crewroom.store.sqlite import SqliteStore, sqlite_engine
 
 # Oldest first. Listed here so that a start with nothing to migrate need not load Alembic.
 REVISIONS = ("0001",)
@@ -29,38 +32,57 @@ def sqlite_file(database: str) -> Path | None:
     )
 
 
-async def open_store(database: str) -> Store:
-    store = None
-    try:
-        store = _store_for(database)
-        with store.engine.connect() as connection:
-            if _revision(connection) != REVISIONS[-1]:
-                _migrate(connection)
-    except BaseException as error:
-        if store:
-            await store.close()
-        if isinstance(error, exc.DBAPIError | sqlite3.Error | OSError):
-            cause = str(getattr(error, "orig", error)).splitlines()[0]
-            raise Unavailable(
-                f"The database cannot be opened ({cause}). Check --database or CREWROOM_DATABASE."
-            ) from error
-        raise
+async def open_store(
+    database: str, before_upgrade: Callable[[Connection], object] = lambda _: None
+) -> Store:
+    with connected(database) as connection:
+        if (revision := revision_of(connection)) != REVISIONS[-1]:
+            if revision:
+                before_upgrade(connection)
+            # Under a lock: a crash leaves nothing half done, and a second server waits.
+            with writing(connection):
+                migrate(connection)
+    if path := sqlite_file(database):
+        return SqliteStore(path)
+    store: Store = _postgres().PostgresStore(make_url(database.strip()))
     return store
 
 
-def _store_for(database: str) -> Store:
-    if path := sqlite_file(database):
-        return SqliteStore(path)
+@contextlib.contextmanager
+def connected(database: str) -> Iterator[Connection]:
+    """One connection to the database as it is, for work on the whole of it."""
     try:
-        from crewroom.store.postgres import PostgresStore
+        path = sqlite_file(database)
+        url = make_url(database.strip())
+        engine = sqlite_engine(path) if path else _postgres().postgres_engine(url)
+        connection = engine.connect()
+    except (exc.DBAPIError, sqlite3.Error, OSError) as error:
+        raise _unavailable("cannot be opened", error) from error
+    try:
+        with connection:
+            yield connection
+    except (exc.DBAPIError, engine.dialect.loaded_dbapi.Error) as error:
+        raise _unavailable("gave an error, and was not changed", error) from error
+    finally:
+        engine.dispose()
+
+
+def _unavailable(what: str, error: Exception) -> Unavailable:
+    cause = str(getattr(error, "orig", error)).partition("\n")[0]
+    return Unavailable(f"The database {what} ({cause}). Check --database or CREWROOM_DATABASE.")
+
+
+def _postgres() -> ModuleType:
+    try:
+        from crewroom.store import postgres
     except ImportError as error:
         raise Unavailable(
             'PostgreSQL needs its driver. In the checkout, run: pip install ".[postgres]"'
         ) from error
-    return PostgresStore(make_url(database.strip()))
+    return postgres
 
 
-def _revision(connection: Connection) -> str | None:
+def revision_of(connection: Connection) -> str | None:
     if not inspect(connection).has_table("alembic_version"):
         return None
     found = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
@@ -69,21 +91,25 @@ def _revision(connection: Connection) -> str | None:
     return str(found)
 
 
-def _migrate(connection: Connection) -> None:
-    from alembic import command
-    from alembic.config import Config
-
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", "crewroom.store:migrations")
-    # One transaction under a lock: a crash leaves nothing half done, and a second server waits.
+@contextlib.contextmanager
+def writing(connection: Connection) -> Iterator[None]:
+    """One transaction that may change the schema."""
     if connection.dialect.name == "sqlite":
         connection.exec_driver_sql("BEGIN IMMEDIATE")
     else:
         connection.exec_driver_sql("BEGIN")
         connection.exec_driver_sql("SELECT pg_advisory_xact_lock(hashtext('migration'))")
     try:
-        command.upgrade(config, "head")
-    except BaseException:
-        connection.exec_driver_sql("ROLLBACK")
-        raise
-    connection.exec_driver_sql("COMMIT")
+        yield
+        connection.exec_driver_sql("COMMIT")
+    finally:
+        connection.rollback()
+
+
+def migrate(connection: Connection, revision: str = "head") -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", "crewroom.store:migrations")
+    command.upgrade(config, revision)

@@ -10,7 +10,7 @@ from typing import Any
 
 import psycopg
 from psycopg import errors
-from sqlalchemy import URL, create_engine, exc
+from sqlalchemy import URL, Engine, create_engine, exc
 
 from crewroom.kernel.errors import Unavailable
 from crewroom.store.base import Store, T, Work
@@ -25,17 +25,19 @@ _NAMED_IN_NOTIFY = 300  # its payload holds 8,000 bytes
 _RACES = (errors.DeadlockDetected, errors.SerializationFailure, errors.UniqueViolation)
 
 
+def postgres_engine(url: URL) -> Engine:
+    return create_engine(
+        url.set(drivername="postgresql+psycopg"),
+        pool_size=2 * _CONNECTIONS,
+        pool_reset_on_return=None,
+        isolation_level="AUTOCOMMIT",  # transactions are begun by hand, as on SQLite
+        connect_args={"connect_timeout": 10},
+    )
+
+
 class PostgresStore(Store):
     def __init__(self, url: URL) -> None:
-        super().__init__(
-            create_engine(
-                url.set(drivername="postgresql+psycopg"),
-                pool_size=2 * _CONNECTIONS,
-                pool_reset_on_return=None,
-                isolation_level="AUTOCOMMIT",  # transactions are begun by hand, as on SQLite
-                connect_args={"connect_timeout": 10},
-            )
-        )
+        super().__init__(postgres_engine(url))
         self._name = secrets.token_hex(8)
         self._readers = ThreadPoolExecutor(_CONNECTIONS, "reader")
         self._writers = ThreadPoolExecutor(_CONNECTIONS, "writer")
@@ -100,6 +102,8 @@ class PostgresStore(Store):
                 async with await psycopg.AsyncConnection.connect(
                     autocommit=True, **options
                 ) as connection:
+                    # This tells console work that needs all servers stopped that one is not.
+                    await connection.execute("SELECT pg_advisory_lock_shared(hashtext('open'))")
                     await connection.execute("LISTEN crewroom")
                     self.bell.ring(None)  # for whatever happened while nobody listened
                     async for notice in connection.notifies():

@@ -1,5 +1,6 @@
 """The one metadata that every package adds its tables to, and the column types they share."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -10,6 +11,7 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     TypeDecorator,
     text,
@@ -43,6 +45,11 @@ def serial() -> Column[Any]:
 
 def required(name: str, kind: Any, **options: Any) -> Column[Any]:
     return Column(name, kind, nullable=False, **options)
+
+
+def sealed(name: str, what: str, bound_to: Callable[[Any], bytes], **options: Any) -> Column[Any]:
+    """Values sealed with the vault key, each bound to its row. A rotation seals them anew."""
+    return Column(name, LargeBinary, info={"what": what, "bound_to": bound_to}, **options)
 
 
 def partial(name: str, *columns: str, where: str, unique: bool = False) -> Index:

@@ -7,12 +7,12 @@ import sqlite3
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import NullPool, create_engine
+from sqlalchemy import Engine, NullPool, create_engine
 
 from crewroom.kernel.errors import Unavailable
 from crewroom.store.base import Store, T, Work
@@ -31,37 +31,41 @@ class _Job:
     error: Exception | None = None
 
 
+def _connect(path: Path) -> sqlite3.Connection:
+    # The time-out matters only beside another process, such as a console command.
+    connection = sqlite3.connect(
+        path, 30, isolation_level=None, check_same_thread=False, cached_statements=512
+    )
+    connection.executescript(
+        "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON;"
+        "PRAGMA temp_store=MEMORY"
+    )
+    return connection
+
+
+def sqlite_engine(path: Path) -> Engine:
+    with suppress(FileExistsError):
+        path.touch(mode=0o600, exist_ok=False)  # SQLite gives its side files the same mode
+    return create_engine(
+        "sqlite://",
+        creator=lambda: _connect(path),
+        poolclass=NullPool,
+        paramstyle="named",
+        json_serializer=json.JSONEncoder(separators=(",", ":")).encode,
+    )
+
+
 class SqliteStore(Store):
     def __init__(self, path: Path) -> None:
         self._path = path
-        path.touch(mode=0o600)  # SQLite gives its side files the same mode
-        super().__init__(
-            create_engine(
-                "sqlite://",
-                creator=self._connect,
-                poolclass=NullPool,
-                paramstyle="named",
-                json_serializer=json.JSONEncoder(separators=(",", ":")).encode,
-            )
-        )
+        super().__init__(sqlite_engine(path))
         self._idle: list[sqlite3.Connection] = []
         self._readers = ThreadPoolExecutor(_READERS, "reader")
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._writer = threading.Thread(
-            target=self._write_batches, args=[self._connect()], name="writer", daemon=True
+            target=self._write_batches, args=[_connect(path)], name="writer", daemon=True
         )
         self._writer.start()
-
-    def _connect(self) -> sqlite3.Connection:
-        # The time-out matters only beside another process, such as a console command.
-        connection = sqlite3.connect(
-            self._path, 30, isolation_level=None, check_same_thread=False, cached_statements=512
-        )
-        connection.executescript(
-            "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON;"
-            "PRAGMA temp_store=MEMORY"
-        )
-        return connection
 
     async def read(self, work: Work[T]) -> T:
         return await self._loop.run_in_executor(self._readers, self._read, work)
@@ -70,7 +74,7 @@ class SqliteStore(Store):
         try:
             connection = self._idle.pop()
         except IndexError:
-            connection = self._connect()
+            connection = _connect(self._path)
             connection.execute("PRAGMA query_only=ON")
         try:
             connection.execute("BEGIN")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Dialect, Table
+from sqlalchemy import Connection, Dialect, Table
 
 from crewroom.store.statement import Row, Statement, insertion, locking, revision
 
@@ -28,6 +28,10 @@ class Transaction:
         self._driver = driver
         self.dialect = dialect
         self.news = News()
+
+    @classmethod
+    def on(cls, connection: Connection) -> "Transaction":
+        return cls(connection.connection.driver_connection, connection.dialect)
 
     def all(self, statement: Statement, /, **values: Any) -> list[Row]:
         prepared = statement.prepared(self.dialect, tuple(values))

@@ -15,7 +15,7 @@ from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
 from crewroom.operations.shapes import Paged, Waiting
 from crewroom.store.bell import Line
-from crewroom.store.events import events, last_event_id
+from crewroom.store.events import events, valid_cursors
 from crewroom.store.statement import Statement, param
 from crewroom.views.models import Event, Events
 
@@ -48,11 +48,13 @@ def _has_news(page: Events) -> bool:
 @operation("event.list", Scope.READ, until=_has_news, hears=Line.ANY_NEWS)
 def list_events(ctx: Context, request: ListEvents) -> Events:
     """List what happened after a cursor. Without one, it answers with the cursor of now."""
-    last = last_event_id(ctx.db)
+    valid = valid_cursors(ctx.db)
+    last = valid[-1]
     after = request.position(last)
-    if after > last:
+    if after not in valid:
         raise Conflict(
-            "That cursor is not from this realm's log. Load afresh, and start without one.",
+            "That cursor is not from this realm's log, or is from before a restore. "
+            "Load afresh, and start without one.",
             code="unknown_cursor",
         )
     rows = ctx.db.all(_AFTER, after=after, limit=request.limit + 1, **reader(ctx))

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from crewroom.kernel.limits import DAY
-from crewroom.toolbox.setup.place import ADMIN, Place, folder
+from crewroom.toolbox.setup.place import CONSOLE, Place, folder
 from crewroom.toolbox.setup.settings import Settings
 
 TITLE = "Claude Code"
@@ -24,7 +24,7 @@ def set_up(settings: Settings, place: Place) -> None:
     )
     file = folder("CLAUDE_CONFIG_DIR", Path.home() / ".claude") / "settings.json"
     settings.add(file, ["permissions", "allow"], "mcp__crewroom")
-    rules = [f"Bash(*{text}*)" for text in (ADMIN, *place.spellings)]
+    rules = [f"Bash(*{text}*)" for text in (*CONSOLE, *place.spellings)]
     for tool in ("Read", "Edit"):  # a path from the root starts with two slashes
         rules += [f"{tool}(/{place.home}/**)", f"{tool}(/{place.login})"]
     for rule in rules:

@@ -9,7 +9,7 @@ import json
 import os
 from pathlib import Path
 
-from crewroom.toolbox.setup.place import ADMIN, Place, folder
+from crewroom.toolbox.setup.place import CONSOLE, Place, folder
 from crewroom.toolbox.setup.settings import Settings
 
 TITLE = "Codex"
@@ -41,7 +41,7 @@ def set_up(settings: Settings, place: Place) -> None:
     if settings.file(config).get("thread_unload_delay_secs") is None:
         settings.put(config, ["thread_unload_delay_secs"], 0)
 
-    command = place.hook(ADMIN, *place.spellings)
+    command = place.hook(*CONSOLE, *place.spellings)
     guard = {
         "matcher": GUARDED,
         "hooks": [{"type": "command", "command": command, "timeout": 30, "async": False}],

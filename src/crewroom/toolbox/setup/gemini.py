@@ -5,7 +5,7 @@ from pathlib import Path
 
 import tomlkit
 
-from crewroom.toolbox.setup.place import ADMIN, Place, folder
+from crewroom.toolbox.setup.place import CONSOLE, Place, folder
 from crewroom.toolbox.setup.settings import Settings
 
 TITLE = "Gemini CLI"
@@ -27,7 +27,9 @@ def set_up(settings: Settings, place: Place) -> None:
     for event in EVENTS:
         settings.add(file, ["hooks", event], {"hooks": [hook]})
 
-    texts = "|".join(re.sub(r"[][\\.^$*+?(){}|]", r"\\\g<0>", t) for t in (ADMIN, *place.spellings))
+    texts = "|".join(
+        re.sub(r"[][\\.^$*+?(){}|]", r"\\\g<0>", t) for t in (*CONSOLE, *place.spellings)
+    )
     rule = {
         "toolName": "*",
         "argsPattern": f"{NAMING}(?:{texts})",

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from crewroom.toolbox.bridge.seats import seats_folder
-from crewroom.toolbox.setup.place import ADMIN, Place, folder
+from crewroom.toolbox.setup.place import CONSOLE, Place, folder
 from crewroom.toolbox.setup.settings import Settings
 
 TITLE = "OpenCode"
@@ -27,7 +27,7 @@ def set_up(settings: Settings, place: Place) -> None:
         settings.put(file, keys, answer)
 
     permit(["permission", "crewroom_*"], "allow")
-    for text in (ADMIN, *place.spellings):
+    for text in (*CONSOLE, *place.spellings):
         permit(["permission", "bash", f"*{text}*"], "deny")
     for private in (place.home, place.login.parent):
         permit(["permission", "external_directory", f"{private}/*"], "deny")

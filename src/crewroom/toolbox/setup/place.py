@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-ADMIN = "crewroom admin"
+CONSOLE = ("crewroom admin", "crewroom backup", "crewroom restore")
 
 
 @dataclass(frozen=True)

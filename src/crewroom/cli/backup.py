@@ -1,0 +1,88 @@
+"""`crewroom backup` and `crewroom restore`."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+import click
+
+from crewroom.cli.printing import remark, say
+from crewroom.cli.serve import database_option, home_option
+
+if TYPE_CHECKING:
+    from crewroom.realm.backup.archive import Manifest
+
+_file = click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+
+
+@contextlib.contextmanager
+def _progress(doing: str) -> Iterator[Callable[[int, int], None]]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(doing, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def _contents(manifest: "Manifest") -> str:
+    taken = f"{manifest.taken_at.astimezone():%Y-%m-%d %H:%M}"
+    return f"{manifest.rows:,} rows in {len(manifest.tables)} tables, as of {taken}"
+
+
+@click.command()
+@_file
+@click.option("--verify", is_flag=True, help="Take none; restore FILE to a scratch place.")
+@home_option
+@database_option
+def backup(file: Path, verify: bool, folder: str | None, database: str | None) -> None:
+    """Write the whole realm to one archive. The server may be running."""
+    from crewroom.realm.backup.restoring import rehearse
+    from crewroom.realm.backup.taking import back_up
+    from crewroom.realm.settings import load_settings
+
+    settings, file = load_settings(folder, database=database), file.expanduser()
+    if verify:
+        with _progress("Verifying") as progress:
+            restored = rehearse(settings, file, progress)
+        say(f"{file} is whole, and restores: {_contents(restored.manifest)}.")
+        if not restored.with_key:
+            remark("This home's vault key is not its key, so what is sealed in it was not opened.")
+        return
+    with _progress("Backing up") as progress:
+        manifest, reminder = back_up(settings, file, progress)
+    say(f"Wrote {file}: {_contents(manifest)}.")
+    if reminder:
+        remark(reminder)
+
+
+@click.command()
+@_file
+@click.option(
+    "--key-file", type=click.File("rb"), help="Holds the recovery key; - is standard input."
+)
+@home_option
+@database_option
+def restore(
+    file: Path, key_file: BinaryIO | None, folder: str | None, database: str | None
+) -> None:
+    """Fill an empty realm from an archive, on either database."""
+    from crewroom.realm.backup import restoring
+    from crewroom.realm.keys import read_key
+    from crewroom.realm.settings import load_settings
+
+    settings = load_settings(folder, database=database)
+    given = read_key(key_file.read(1000), key_file.name) if key_file else None
+    with _progress("Restoring") as progress:
+        restored = restoring.restore(settings, file.expanduser(), given, progress)
+    say(f"Restored {_contents(restored.manifest)}. Earlier claims and grants are void.")
+    if restored.unknown:
+        say(f"Actions that may have happened since: {restored.unknown}. See: crewroom attention")
+    if restored.settings:
+        say(f"The earlier settings are in {restored.settings}. To use them, rename that file.")
+    if not restored.with_key:
+        say("No recovery key was given, so the realm has a new vault key.")
+    for what in restored.sealed:
+        say(f"Stays sealed: {what}")

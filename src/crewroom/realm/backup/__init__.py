@@ -1,0 +1,1 @@
+"""Backups: one archive of a whole realm, which restores on either database."""
