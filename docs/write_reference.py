@@ -52,6 +52,8 @@ LIMITS = {
     "One member's reactions to a message": "{REACTIONS}",
     "A channel's or the realm's rules": "{RULES_LENGTH} characters",
     "A search": "{SEARCH_LENGTH} characters",
+    "Events and a run's steps are kept for": "{RETENTION:time}",
+    "A packet's record is kept for": "{PACKET_RETENTION:time}",
     "A deletion can be undone for": "{UNDO:time}",
     "The live view": "{LIVE_PRESENCES} presences, and {LIVE_POSTS} posts of {LIVE_WINDOW:time}",
     "Reads without a credential for each address": "{PUBLIC_RATE} a second",

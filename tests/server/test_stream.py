@@ -76,3 +76,17 @@ def test_on_postgresql_a_post_to_one_server_wakes_a_wait_on_another(
         other.until_waiting()
         ada.post("@claude")
         assert len(waiting.result(10)) == 1
+
+
+def test_old_events_go_and_a_cursor_from_before_them_is_refused(realm, ada):
+    stale = ada("event.list")["cursor"]
+    ada.post("Old")
+    current = ada("event.list")["cursor"]
+    realm.clock.advance(days=30)
+    ada.post("New")
+    realm.chores()
+    kept = ada.items("event.list", cursor=current)
+    assert (posted(kept), len(realm.rows("events"))) == (["New"], len(kept))
+    with refused(409, "too old.*Load afresh"):
+        ada("event.list", cursor=stale)
+    assert ada.texts() == ["Old", "New"]

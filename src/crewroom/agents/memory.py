@@ -9,6 +9,7 @@ from sqlalchemy import select
 from crewroom.agents.access import profile_of, runtime_in, runtime_of, trouble_with
 from crewroom.agents.definitions import access_agent
 from crewroom.agents.models import Document, Memory, Remembered
+from crewroom.agents.retention import forget_parts
 from crewroom.agents.rights import effect_of
 from crewroom.agents.tables import conversations, memories, runtimes
 from crewroom.chat.access import access_channel, access_message, find_channel, manages
@@ -235,4 +236,5 @@ def edit(ctx: Context, request: EditMemory) -> Memory:
 def delete(ctx: Context, request: OneMemory) -> Done:
     """Delete a memory. The agent's next turn starts a session that never had it."""
     ctx.db.run(_DELETE, id=_to_change(ctx, request.memory).id)
+    forget_parts(ctx, [f"memory {request.memory}"])
     return Done()

@@ -13,8 +13,9 @@ from crewroom.agents.access import (
     trouble_with,
 )
 from crewroom.agents.cues import CueState, open_cues
-from crewroom.agents.models import Packet, Part, PartState, Retention
+from crewroom.agents.models import Packet, Part, PartState
 from crewroom.agents.protocol import Block
+from crewroom.agents.retention import KEPT
 from crewroom.agents.rights import ask_person, effect_of
 from crewroom.agents.tables import cues, packets, parts, runs
 from crewroom.agents.wording import Piece, image_type, pieces_for
@@ -33,12 +34,6 @@ from crewroom.operations.registry import operation
 from crewroom.operations.shapes import Id, Input, Page
 from crewroom.store.statement import Row, Statement, among, param
 
-_KEPT = {
-    Retention.DEFINITION: 90 * limits.DAY,
-    Retention.CONVERSATION: 30 * limits.DAY,
-    Retention.EPHEMERAL: limits.DAY,
-}
-
 _p, _t, _d = packets.c, parts.c, decisions.c
 _ONE = Statement(select(packets).where(_p.id == param("id")))
 _OF_RUN = Statement(select(packets).where(_p.run_id == param("run")).order_by(_p.id))
@@ -54,11 +49,6 @@ _DISCLOSED = Statement(
     .where(_t.file_id == param("file"), _t.state == PartState.INCLUDED.value)
     .where(runs.c.conversation_id == param("conversation"))
     .limit(1)
-)
-_PURGE = Statement(
-    parts.update()
-    .where(_t.kept_until <= param("now"))
-    .values(content=None, kept_until=None, preview="")
 )
 
 
@@ -96,7 +86,7 @@ def _row(ctx: Context, packet_id: int, piece: Piece) -> dict[str, object]:
         "preview": gist_of(redact(piece.text[:400])),
         "sensitive": piece.sensitive,
         "file_id": piece.image_id,
-        "kept_until": ctx.after(_KEPT[piece.retention]),
+        "kept_until": ctx.after(KEPT[piece.retention]),
         "content": piece.text,
     }
 
@@ -169,15 +159,19 @@ def guard_images(ctx: Context, signal: RunOpensFile) -> None:
         raise Forbidden("That image was not sent to you. Ask a person to send it, or to quote it.")
 
 
-def purge_parts(ctx: Context) -> None:
-    ctx.db.run(_PURGE, now=ctx.now)
-
-
 def _show(ctx: Context, packet: Row, *, whole: bool) -> Packet:
-    shown = [
-        Part(**part._asdict() | {"content": part.content if whole else None}, file=part.file_id)
-        for part in ctx.db.all(_PARTS, packet=packet.id)
-    ]
+    """Without the words of a message that has since been deleted, or moved out of sight."""
+    rows = ctx.db.all(_PARTS, packet=packet.id)
+    cited = {
+        it.origin: int(it.origin.split()[1]) for it in rows if it.origin.startswith("message ")
+    }
+    readable = {message.id for message in readable_messages(ctx, list(cited.values()))}
+    shown = []
+    for part in rows:
+        gone = part.origin in cited and cited[part.origin] not in readable
+        content = part.content if whole and not gone else None
+        words = {"content": content, "preview": "" if gone else part.preview}
+        shown.append(Part(**part._asdict() | words, file=part.file_id))
     return Packet(**packet._asdict(), run=packet.run_id, parts=shown)
 
 

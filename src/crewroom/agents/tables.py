@@ -105,7 +105,7 @@ steps = Table(
     serial(),
     refers("run_id", "runs"),
     required("key", Text),
-    required("at", Moment),
+    required("at", Moment, index=True),
     *(required(name, Text) for name in ("kind", "status", "title", "detail", "diff")),
     UniqueConstraint("run_id", "key"),
 )
@@ -133,7 +133,7 @@ packets = Table(
     refers("run_id", "runs", index=True),
     required("attempt_id", Id),
     required("fresh", Boolean),
-    required("created_at", Moment),
+    required("created_at", Moment, index=True),
     required("expires_at", Moment),
     Column("given_at", Moment),
 )
@@ -143,7 +143,8 @@ parts = Table(
     metadata,
     serial(),
     refers("packet_id", "packets", index=True),
-    *(required(name, Text) for name in ("origin", "retention", "state", "hash", "preview")),
+    required("origin", Text, index=True),
+    *(required(name, Text) for name in ("retention", "state", "hash", "preview")),
     required("sensitive", Boolean),
     Column("file_id", Id, index=True),
     Column("kept_until", Moment),  # empty once its content is purged

@@ -1,5 +1,7 @@
 """Changing a message after the fact: editing, moving, deleting, restoring, and the final purge."""
 
+from dataclasses import dataclass
+
 from sqlalchemy import select
 
 from crewroom.chat.access import access_topic, lock_channel, lock_message, manages
@@ -30,6 +32,13 @@ _PURGE = [
     Statement(column.table.delete().where(among(column, "ids")))
     for column in (notices.c.message_id, reactions.c.message_id, files.c.message_id, messages.c.id)
 ]
+
+
+@dataclass(frozen=True)
+class MessagesPurged:
+    """Whatever holds a copy of their words drops it."""
+
+    ids: list[int]
 
 
 def _require_say(ctx: Context, message: Row, channel: Row, to: str) -> None:
@@ -143,3 +152,4 @@ def purge_deleted(ctx: Context) -> None:
         unindex(ctx, ids)
         for statement in _PURGE:
             ctx.db.run(statement, ids=ids)
+        ctx.signal(MessagesPurged(ids))

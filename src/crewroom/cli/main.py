@@ -29,6 +29,7 @@ COMMANDS = {
     "search": "reading",
     "tail": "following",
     "download": "reading",
+    "export": "exporting",
     "drop": "dropping",
     "attention": "attending",
     "work": "working",
@@ -64,7 +65,16 @@ _SECTIONS = {
     "Look around": ("channels", "topics", "members"),
     "Keep order": ("rules", "ban", "hide"),
     "This terminal": ("login", "logout", "whoami", "key", "completion", "version"),
-    "Script and operate": ("call", "schema", "mcp", "admin", "backup", "restore", "runner"),
+    "Script and operate": (
+        "call",
+        "schema",
+        "export",
+        "mcp",
+        "admin",
+        "backup",
+        "restore",
+        "runner",
+    ),
 }
 
 

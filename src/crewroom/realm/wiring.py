@@ -15,6 +15,7 @@ from crewroom.agents import (
     packets,
     permitting,
     reporting,
+    retention,
     routing,
     runtimes,
     taking,
@@ -23,6 +24,7 @@ from crewroom.agents import following as following_runs
 from crewroom.chat import (
     bans,
     channels,
+    exporting,
     files,
     gate,
     history,
@@ -81,6 +83,7 @@ DECLARING = (
     (asking, attaching, budgets, definitions, delegation, importing, inspecting, memory),
     (offering, packets, permitting, reporting, runtimes, taking),
     (accounts, connections, credentials, directory, invitations, logins, passwords, presence),
+    (exporting,),
     (channels, files, history, inbox, membership, positions, posting, reactions, revising),
     (binding, collecting, learning, mind, reviewing, scheduling, setup, sources, steering, writing),
     (bans, rules, live, public),
@@ -121,6 +124,7 @@ HANDLERS: Handlers = {
     lifecycle.Completing: [jobs.require_steps],
     notifying.Sent: [routing.route],
     gate.EnteringDirect: [runtimes.keep_archived_read_only],
+    revising.MessagesPurged: [retention.follow_purge],
     roster.Dropped: [attaching.follow_leaving],
     notices.RunHasSeen: [cues.drop_seen],
     files.RunOpensFile: [packets.guard_images],
@@ -130,6 +134,7 @@ HANDLERS: Handlers = {
 # and chores every minute.
 TIMERS = (leases.expire_leases, expire_decisions, telling.open_and_expire)
 CHORES = (
+    events.purge_events,
     idempotency.purge_replies,
     invitations.purge_invitations,
     logins.purge_logins,
@@ -138,6 +143,6 @@ CHORES = (
     connections.retire_long_gone,
     revising.purge_deleted,
     files.purge_files,
-    packets.purge_parts,
+    retention.purge_runs,
     depositing.purge_drops,
 )

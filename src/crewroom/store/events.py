@@ -1,6 +1,7 @@
 """The event log. Events only point at what changed, so an old one can leak nothing."""
 
 from datetime import datetime
+from itertools import takewhile
 
 from sqlalchemy import JSON, Column, Table, Text, select
 
@@ -35,21 +36,34 @@ _ADVANCE = Statement(
     .values(value=counters.c.value + param("step"))
     .returning(counters.c.value)
 )
+_OLDEST = Statement(select(events.c.id, events.c.at).order_by(events.c.id).limit(param("limit")))
+_DROP = Statement(events.delete().where(events.c.id <= param("last")))
 _APPEND = Statement(events.insert())
 
 
 def valid_cursors(db: Transaction) -> range:
-    """From the start of this epoch to the last event."""
+    """From the last restore or purge to the last event."""
     counted = dict(db.all(_COUNTERS))
-    return range(counted.get("epoch", 0), counted["events"] + 1)
+    return range(counted.get("floor", 0), counted["events"] + 1)
 
 
 def void_cursors(db: Transaction, now: datetime) -> None:
     """Go on from the time in microseconds, which is past any id given since a backup was taken."""
     start = max(valid_cursors(db).stop, int(now.timestamp() * 1e6))
-    for name in ("events", "epoch"):
+    for name in ("events", "floor"):
         db.run(_FORGET, name=name)
         db.insert(counters, name=name, value=start)
+
+
+def drop_events(db: Transaction, before: datetime) -> None:
+    """Some of the oldest. A cursor from before them is then refused, so none skips unawares."""
+    db.lock("old events")
+    if (first := db.first(_OLDEST, limit=1)) and first.at <= before:
+        *_, last = takewhile(lambda row: row.at <= before, db.all(_OLDEST, limit=20_000))
+        floor = max(last.id, valid_cursors(db).start)
+        db.run(_DROP, last=last.id)
+        db.run(_FORGET, name="floor")
+        db.insert(counters, name="floor", value=floor)
 
 
 def append_events(db: Transaction) -> None:

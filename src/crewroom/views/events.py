@@ -8,6 +8,7 @@ from sqlalchemy import or_, select
 from crewroom.chat.access import READABLE, readable_messages
 from crewroom.chat.showing import show_messages
 from crewroom.chat.tables import channels
+from crewroom.kernel import limits
 from crewroom.kernel.errors import Conflict
 from crewroom.members.directory import READER, reader
 from crewroom.operations.actor import Scope
@@ -15,7 +16,7 @@ from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
 from crewroom.operations.shapes import Paged, Waiting
 from crewroom.store.bell import Line
-from crewroom.store.events import events, valid_cursors
+from crewroom.store.events import drop_events, events, valid_cursors
 from crewroom.store.statement import Statement, param
 from crewroom.views.models import Event, Events
 
@@ -53,7 +54,7 @@ def list_events(ctx: Context, request: ListEvents) -> Events:
     after = request.position(last)
     if after not in valid:
         raise Conflict(
-            "That cursor is not from this realm's log, or is from before a restore. "
+            "That cursor is not from this realm's log, is too old, or is from before a restore. "
             "Load afresh, and start without one.",
             code="unknown_cursor",
         )
@@ -70,3 +71,7 @@ def list_events(ctx: Context, request: ListEvents) -> Events:
         if event.message or row.type not in _WITH_MESSAGE:
             items.append(event)
     return Events(items=items, more=more, cursor=str(rows[-1].id if more else last))
+
+
+def purge_events(ctx: Context) -> None:
+    drop_events(ctx.db, ctx.ago(limits.RETENTION))

@@ -129,6 +129,9 @@ def _packets() -> None:
         ),
         *optional(file_id=ID, kept_until=MOMENT, content=Text),
     )
+    index("steps", "at")
+    index("packets", "created_at")
     index("parts", "packet_id")
+    index("parts", "origin")
     index("parts", "file_id")
     op.create_index("parts_by_expiry", "parts", ["kept_until"])

@@ -1,0 +1,39 @@
+from tests.agents.hosting import Runner, define, enable
+
+
+def parts_of(person, run):
+    [packet] = person.items("packet.list", run=run)
+    return str(person("packet.get", packet=packet["id"])["parts"])
+
+
+def test_deleted_words_leave_packets_and_old_records_go(realm, ada):
+    define(ada)
+    channel, runner = enable(ada), Runner(ada)
+    memory = ada("memory.add", agent="rex", text="The gate code is plum")["memory"]["id"]
+    message = ada.post("My card is quince", channel)["id"]
+    ada.post("Tea is at four", channel)
+    run = runner.take()
+    run.prompt()
+    run.finish("Noted", steps=[{"key": "1", "kind": "note", "title": "A step"}])
+    assert all(word in parts_of(ada, run.id) for word in ("plum", "quince", "four"))
+
+    ada("memory.delete", memory=memory)
+    ada("message.delete", message=message)
+    assert [word in parts_of(ada, run.id) for word in ("plum", "quince", "four")] == [0, 0, 1]
+    ada("message.restore", message=message)
+    assert "quince" in parts_of(ada, run.id)
+    ada("message.delete", message=message)
+    realm.clock.advance(hours=24)
+    realm.chores()
+    kept = str([realm.rows(table) for table in ("parts", "messages", "memories", "message_terms")])
+    assert [word in kept for word in ("plum", "quince", "four")] == [0, 0, 1]
+
+    assert ada.items("run.steps", run=run.id)
+    realm.clock.advance(days=29)
+    realm.chores()
+    assert ada.items("run.steps", run=run.id) == []
+    assert "four" not in parts_of(ada, run.id)
+    realm.clock.advance(days=60)
+    realm.chores()
+    assert realm.rows("parts") + realm.rows("packets") == []
+    assert ada.texts(channel) == ["Tea is at four", "Noted"]
