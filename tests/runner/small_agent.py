@@ -10,11 +10,12 @@ import re
 import subprocess
 import sys
 import time
-import urllib.request
 from pathlib import Path
 
 import acp
 from acp import schema
+
+from crewroom.client.transport import Transport
 
 LOADED = time.time()
 
@@ -83,13 +84,8 @@ class Turn:
     async def call(self, operation, arguments):
         await self.tool(operation)
         given = {variable.name: variable.value for variable in self.agent.bridge.env}
-        headers = {"Authorization": f"Bearer {given['CREWROOM_TOKEN']}"}
-        request = urllib.request.Request(
-            f"{given['CREWROOM_URL']}/api/v1/{operation}",
-            json.dumps(arguments).encode(),
-            headers | {"Content-Type": "application/json"},
-        )
-        urllib.request.urlopen(request).close()
+        assert "." in given["CREWROOM_TOKEN"], "a run gets a signing token"
+        Transport(given["CREWROOM_URL"], given["CREWROOM_TOKEN"]).call(operation, arguments)
 
     async def use(self, tool, arguments):
         """Through the bridge."""

@@ -1,5 +1,6 @@
 """Signed requests, made with the RFC 9421 library and not with Crewroom's own signer."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -15,6 +16,7 @@ from http_message_signatures import HTTPMessageSigner, algorithms
 from crewroom.client import transport
 from crewroom.kernel.keys import KeyPair, as_bytes
 from crewroom.members import nonces
+from crewroom.runner.line import over_http
 from tests.realms import Realm, refused, together
 from tests.wire import error_of, request
 
@@ -142,3 +144,21 @@ def test_a_signing_token_that_is_misused_says_what_is_wrong(lite):
     assert "must not be sent" in json.loads(whole.body)["error"]["message"]
     with refused(422, "32 bytes of an Ed25519 public key"):
         ada("credential.create", public_key="ssh-ed25519 AAAA")
+
+
+def test_a_separate_runner_signs_even_with_a_wrong_clock(home, machine, monkeypatch):
+    async def take(token):
+        async with over_http(realm.url, token) as call:
+            with refused(503, "Check your clock"):  # a runner tries again after such a refusal
+                await call("runner.take", {"confined": True}, None)
+            return await call("runner.take", {"confined": True}, None)
+
+    (home / "crewroom.toml").write_text('[profiles.far]\ncommand = ["agent"]\nremote = true\n')
+    with Realm(home) as realm:
+        realm.person("ada", "owner")
+        issuing = ("admin", "runner-token", "box", "far", "--person", "ada", "--home", home)
+        token = machine.run(*issuing).stdout.strip()
+        with refused(401, code="unsigned"):
+            realm.caller(token.partition(".")[0])("runner.take", confined=True)
+        monkeypatch.setattr(transport, "time", SimpleNamespace(time=lambda: time.time() - 3600))
+        assert asyncio.run(take(token)) == {"job": None}

@@ -207,7 +207,7 @@ def test_describe_covers_what_the_credential_allows_but_for_plumbing(claude, too
     offered = tools("describe")["operations"]
     allowed = {each["name"] for each in claude.items("operation.list")}
     plumbing = {"connection.open", "connection.report", "connection.close", "wake.take"}
-    plumbing.add("work.keep")
+    plumbing |= {"work.keep", "credential.bind"}
     assert set(offered) == allowed - plumbing
     for name in offered:
         assert len(tools.raw("describe", operation=name).content[0].text) < 1500

@@ -18,7 +18,7 @@ from crewroom.members.models import CredentialKind, Issued
 from crewroom.operations.actor import Role, Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import expand, operation
-from crewroom.operations.shapes import AnyCase, Input, Nothing, Page, TableName
+from crewroom.operations.shapes import AnyCase, Input, Nothing, Page, PublicKey, TableName
 
 
 @dataclass
@@ -50,6 +50,7 @@ class Adopt(Input):
 class AddRunner(Input):
     name: TableName
     profiles: list[TableName] = Field(min_length=1, max_length=50)
+    public_key: PublicKey | None = None
 
 
 @operation("profile.list", Scope.READ)
@@ -94,7 +95,8 @@ def runner_credential(ctx: Context, person: int | str, request: AddRunner) -> Is
         f"{request.name}: {', '.join(request.profiles)}",
         [Scope.RUNNER],
         expand([Scope.RUNNER]),
-        bounds=request.model_dump(),
+        bounds={"name": request.name, "profiles": request.profiles},
+        public_key=request.public_key,
         issuer_id=ctx.actor.credential_id,
     )
     return Issued(id=credential_id, token=token, member=show_member(ctx, member))

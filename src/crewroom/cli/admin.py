@@ -100,15 +100,17 @@ def open_drop(drop: int, folder: str | None, database: str | None) -> None:
 def runner_token(
     name: str, profiles: tuple[str, ...], person: str, folder: str | None, database: str | None
 ) -> None:
-    """Print a token for a separate runner, good for these profiles only."""
+    """Print a signing token for a separate runner, good for these profiles only."""
     from crewroom.agents.offering import AddRunner, runner_credential
+    from crewroom.kernel.keys import KeyPair
     from crewroom.operations.shapes import name_key
 
-    request = AddRunner.model_construct(name=name_key(name), profiles=[*map(name_key, profiles)])
-    owner = name_key(person).lstrip("@")
-    click.echo(
-        at_console(folder, database, lambda ctx: runner_credential(ctx, owner, request)).token
+    key, owner = KeyPair(), name_key(person).lstrip("@")
+    request = AddRunner.model_construct(
+        name=name_key(name), profiles=[*map(name_key, profiles)], public_key=key.public
     )
+    issued = at_console(folder, database, lambda ctx: runner_credential(ctx, owner, request))
+    click.echo(key.signing_token(issued.token))
 
 
 @admin.command()

@@ -17,7 +17,7 @@ Json = dict[str, Any]
 
 _TIMEOUT = limits.WAIT + 15
 _USUAL_PORTS = {"http": 80, "https": 443}
-_STALE = "stale_signature"
+STALE = "stale_signature"
 _BROKEN = (OSError, http.client.HTTPException)
 
 
@@ -35,6 +35,27 @@ def clean_url(typed: str) -> str:
     raise Invalid(f"{typed!r} is no realm's address. Give one such as https://crew.example.org")
 
 
+def credential_headers(
+    token: str | None, method: str, url: str, body: bytes, lag: float
+) -> dict[str, str]:
+    if not token:
+        return {}
+    if not (token.isascii() and token.isprintable()):
+        raise Invalid("The token holds characters that no token has. Copy it again.")
+    token, _, key = token.partition(".")
+    bearer = {"Authorization": f"Bearer {token}"}
+    if not key:
+        return bearer
+    from crewroom.client.signing import signature_headers  # a bare token never needs it
+
+    return bearer | signature_headers(key, method, url, body, time.time() + lag)
+
+
+def lag_behind(date: str) -> float:
+    """The seconds by which this machine's clock trails a reply's Date header."""
+    return parsedate_to_datetime(date).timestamp() - time.time()
+
+
 class Transport:
     """Safe to share between threads. It keeps idle connections for the next call.
 
@@ -46,7 +67,7 @@ class Transport:
         self.url = clean_url(url)
         self.token = token and token.strip()
         self.patience = patience
-        self._behind = 0.0  # seconds by which this machine's clock trails the realm's
+        self._lag = 0.0
         self._idle: list[http.client.HTTPConnection] = []
 
     def call(self, operation: str, arguments: Json | None = None, key: str | None = None) -> Json:
@@ -89,28 +110,15 @@ class Transport:
         try:
             return self._send(method, path, body, headers)
         except Refusal as refusal:
-            if refusal.code != _STALE:
+            if refusal.code != STALE:
                 raise
         return self._send(method, path, body, headers)  # by the realm's clock, this time
-
-    def _credentials(self, method: str, path: str, body: bytes | None) -> dict[str, str]:
-        if not self.token:
-            return {}
-        if not (self.token.isascii() and self.token.isprintable()):
-            raise Invalid("The token holds characters that no token has. Copy it again.")
-        token, _, key = self.token.partition(".")
-        bearer = {"Authorization": f"Bearer {token}"}
-        if not key:
-            return bearer
-        from crewroom.client.signing import signature_headers  # a bare token never needs it
-
-        now = time.time() + self._behind
-        return bearer | signature_headers(key, method, self.url + path, body or b"", now)
 
     def _send(self, method: str, path: str, body: bytes | None, headers: dict[str, str]) -> Json:
         cause: object = None
         for connection in self._connections():
-            headers = headers | self._credentials(method, path, body)
+            target = self.url + path
+            headers |= credential_headers(self.token, method, target, body or b"", self._lag)
             try:
                 # A server that refuses a large body early may close before it is all sent.
                 with contextlib.suppress(BrokenPipeError):
@@ -140,8 +148,8 @@ class Transport:
                 code=reply["error"]["code"],
                 retry_after=int(response.getheader("Retry-After", 0)) or None,
             )
-            if refusal.code == _STALE and (theirs := response.getheader("Date")):
-                self._behind = parsedate_to_datetime(theirs).timestamp() - time.time()
+            if refusal.code == STALE and (theirs := response.getheader("Date")):
+                self._lag = lag_behind(theirs)
         except (ValueError, LookupError, TypeError):
             refusal = Unavailable(
                 f"{self.url} answered {response.status}, but not as Crewroom does. "

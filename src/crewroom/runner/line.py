@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
 from crewroom.agents.protocol import Block, Prompt
+from crewroom.client.transport import STALE, credential_headers, lag_behind
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Refusal, Unavailable, refusal_for
 
@@ -31,23 +32,30 @@ async def over_http(url: str, token: str) -> AsyncIterator[Call]:
     """A wait that is cancelled hangs up, so that the server hands it nothing."""
     import httpx2
 
+    lag = 0.0
+
     async def call(operation: str, arguments: Json, key: str | None) -> Json:
+        nonlocal lag
+        target = f"{url}/api/v1/{operation}"
+        body = json.dumps(arguments, ensure_ascii=False).encode()
+        headers = credential_headers(token, "POST", target, body, lag)
         try:
             response = await client.post(
-                f"{url}/api/v1/{operation}",
-                content=json.dumps(arguments, ensure_ascii=False).encode(),
-                headers={"Idempotency-Key": key} if key else {},
+                target, content=body, headers=headers | ({"Idempotency-Key": key} if key else {})
             )
             reply = dict(response.json())
             if response.status_code == 200:
                 return reply
             error = reply["error"]
+            if error["code"] == STALE:  # the next try goes by the realm's clock
+                lag = lag_behind(response.headers["Date"])
+                raise Unavailable(error["message"])
             raise refusal_for(response.status_code)(error["message"], code=error["code"])
         except (httpx2.HTTPError, ValueError, LookupError, TypeError) as error:
             raise Unavailable(f"No Crewroom answers at {url} ({error!r}).") from None
 
     async with httpx2.AsyncClient(
-        headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
+        headers={"Content-Type": "application/json"},
         timeout=limits.WAIT + 15,
         limits=httpx2.Limits(max_connections=None),
         verify=ssl.create_default_context(),

@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 
-from tests.realms import eventually
+from tests.realms import Realm, eventually
 
 CLAUDE = ("--client", "claude")
 
@@ -61,6 +61,29 @@ def test_a_name_pinned_to_a_project_holds_in_its_subfolders(bridge, machine, ada
 def test_a_connected_client_never_uses_its_persons_token(bridge, machine, ada):
     machine.run("connect", "claude")
     assert author(bridge(*CLAUDE, CREWROOM_TOKEN=ada.transport.token)) == "claude_api"
+
+
+def test_a_command_inside_a_client_is_its_agent_even_with_its_persons_token(
+    bridge, machine, ada, lite, tmp_path
+):
+    machine.run("connect", "claude")
+    bridge(*CLAUDE)
+    inside = {"CLAUDECODE": "1", "CREWROOM_TOKEN": ada.transport.token}
+
+    def poster(**env):
+        done = machine.run("post", "general", "Hello", "--json", **inside | env)
+        return json.loads(done.stdout)["author"]
+
+    assert poster() == poster(CREWROOM_TOKEN="") == "claude_api"
+    assert poster(CREWROOM_TOKEN=lite.agent("scout").token) == "scout"
+    assert poster(CLAUDECODE="") == "ada"
+    for command in (["key"], ["logout"], ["call", "credential.create"]):
+        assert machine.run(*command, check=False, **inside).returncode
+    held = ada("credential.list", member="claude_api")["items"]
+    assert {bool(each["public_key"]) for each in held} == {True}
+
+    with Realm(tmp_path / "other") as other:  # where the agent is nobody, the token stands
+        assert poster(CREWROOM_URL=other.url, CREWROOM_TOKEN=other.person("cy").token) == "cy"
 
 
 def test_a_token_that_is_given_is_used_and_left_working(bridge, lite):

@@ -1,0 +1,103 @@
+"""What an upgrade widens, which is nothing until the console says so."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from crewroom.operations.registry import OPERATIONS
+from crewroom.store.facts import drop_fact, get_fact, settle_fact
+from tests.agents.hosting import Runner, define, enable, profile
+from tests.realms import Realm, refused
+
+EXTEND = "crewroom admin extend"
+
+
+@pytest.fixture
+def console(machine):
+    def extend(realm, *options):
+        where = ["--home", realm.home, "--database", realm.settings.database]
+        return machine.run("admin", "extend", *where, *options, check=False)
+
+    return extend
+
+
+def connect(key):
+    return key.realm.caller(key("connection.open", name="scout", session="s")["token"])
+
+
+def test_an_upgrade_widens_nothing_until_the_console_extends(
+    home, database, machine, console, monkeypatch
+):
+    with monkeypatch.context() as earlier, Realm(home, database, **profile()) as realm:
+        earlier.delitem(OPERATIONS, "channel.create")
+        earlier.setitem(OPERATIONS, "member.me", replace(OPERATIONS["member.me"], version=0))
+        realm.console(lambda ctx: drop_fact(ctx.db, "issuance"))
+        realm.reconfigure()  # so the earlier release founds it
+        ada, claude = realm.person("ada", "owner"), realm.agent("claude")
+        reader = realm.caller(ada("credential.create", member="claude", scopes=["read"])["token"])
+        twin, runner = claude.signing(), Runner(ada)
+        define(ada)
+
+        earlier.undo()
+        realm.reconfigure()
+        anew = realm.person("ada", "owner")
+        agents = [
+            claude,
+            twin,
+            realm.agent("claude"),
+            realm.caller(anew("credential.create", member="claude")["token"]),
+            connect(realm.caller(anew("credential.create", kind="key")["token"])),
+        ]
+        holders = [*agents, ada, realm.caller(ada("credential.create")["token"])]
+        for holder in holders:
+            assert holder.texts() == []
+            with refused(403, EXTEND, "not_extended"):
+                holder("channel.create", name="early")
+            with refused(403, f"member.me@1 came with an upgrade.*{EXTEND}"):
+                holder("member.me")
+        ada.post("Hello", enable(ada))
+        with refused(403, EXTEND):
+            runner.take().agent("member.me")
+        told = machine.run("doctor", check=False, CREWROOM_URL=realm.url)
+        assert told.returncode
+        assert EXTEND in told.stdout
+
+        assert "Newly allowed: channel.create@1, member.me@1." in console(realm).stdout
+        for number, holder in enumerate(holders):
+            holder("channel.create", name=f"late{number}")
+        assert reader("member.me")["handle"] == "claude"
+        with refused(403, "scope write", "forbidden"):
+            reader("channel.create", name="never")
+        assert ada("issuance.get") == {"valid": True, "missing": []}
+
+
+def test_a_changed_or_missing_policy_stops_agents_and_only_the_root_mends_it(
+    lite, machine, console
+):
+    ada, claude = lite.person("ada", "owner"), lite.agent("claude")
+    signed = json.loads(lite.console(lambda ctx: get_fact(ctx.db, "issuance")))
+
+    def store(policy):
+        lite.console(lambda ctx: drop_fact(ctx.db, "issuance"))
+        if policy:
+            lite.console(lambda ctx: settle_fact(ctx.db, "issuance", json.dumps(policy)))
+
+    with Realm(machine.folder / "other") as other:
+        foreign = json.loads(other.console(lambda ctx: get_fact(ctx.db, "issuance")))
+    for policy in (None, foreign, signed | {"operations": signed["operations"] + " more@1"}):
+        store(policy)
+        lite.reconfigure()
+        for call in (claude.texts, lambda: lite.agent("codex")):
+            with refused(403, EXTEND, "policy_broken"):
+                call()
+    assert ada.texts() == []
+    assert EXTEND in machine.run("doctor", check=False, CREWROOM_URL=lite.url).stdout
+
+    (other.home / "root.key").replace(lite.home / "root.key")
+    assert "not the realm's root key" in console(lite).stderr
+    (lite.home / "root.key").unlink()
+    assert "--new-root" in console(lite).stderr
+    assert console(lite, "--new-root").returncode == 0
+    assert claude.texts() == []
+    assert (lite.home / "root.key").stat().st_mode & 0o777 == 0o600
