@@ -92,6 +92,7 @@ def show_decisions(ctx: Context, rows: list[Row]) -> list[Decision]:
                 **row._asdict() | {"state": state},
                 of=named[row.id],
                 action=row.action_id,
+                feed=row.terms.get("feed"),
                 guidance=how_to_wait(ctx, "decision.get") if waits else None,
             )
         )

@@ -51,6 +51,7 @@ class Decision(Output):
     topic: str | None
     work: int | None
     action: int | None
+    feed: int | None
     state: DecisionState
     answer: str | None
     answerer: str | None

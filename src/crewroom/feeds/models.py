@@ -127,6 +127,7 @@ class Feed(Output):
     zone: str
     next_at: datetime | None
     checked_at: datetime | None = Field(description="When a tick last found nothing changed.")
+    to_review: int = Field(description="Cards that wait for you, in this pass or the next.")
     swept_at: datetime | None
     summary: str | None = Field(description="Of the current sweep.")
 

@@ -81,16 +81,20 @@ def reviewable(ctx: Context, card: Row, revision: int | None = None) -> Card:
     return shown
 
 
+def due_cards(ctx: Context, feed: Row) -> list[Card]:
+    """Those that its owner has yet to review, in this pass or the next."""
+    live = [] if feed.archived else [it for it in live_cards(ctx, feed) if not it.removing]
+    return [
+        shown
+        for card, shown in zip(live, show_cards(ctx, live, latest=True), strict=True)
+        if shown.state is CardState.TO_REVIEW or card.shown != card.latest
+    ]
+
+
 def awaiting_review(ctx: Context) -> Iterator[tuple[Row, int, datetime]]:
     """Each of the caller's feeds that has cards to review, with how many, and the newest's time."""
     for feed in ctx.db.all(_OWNED, owner=ctx.actor.id):
-        live = [] if feed.archived else [it for it in live_cards(ctx, feed) if not it.removing]
-        due = [
-            shown
-            for card, shown in zip(live, show_cards(ctx, live, latest=True), strict=True)
-            if shown.state is CardState.TO_REVIEW or card.shown != card.latest
-        ]
-        if due:
+        if due := due_cards(ctx, feed):
             yield feed, len(due), max(card.created_at for card in due)
 
 

@@ -22,6 +22,7 @@ from crewroom.feeds.binding import show_agents
 from crewroom.feeds.jobs import unfinished
 from crewroom.feeds.learning import PolicyText, current_policy, open_proposal, save_policy
 from crewroom.feeds.models import Entry, Feed, MindUse, Start
+from crewroom.feeds.reviewing import due_cards
 from crewroom.feeds.sources import SetSource, set_source, show_sources
 from crewroom.feeds.starts import STARTS, Recipe
 from crewroom.feeds.tables import feed_history, feeds, sweeps
@@ -89,6 +90,7 @@ def show_feed(ctx: Context, feed: Row) -> Feed:
         proposal=open_proposal(ctx, feed),
         sources=show_sources(ctx, feed),
         agents=show_agents(ctx, feed),
+        to_review=len(due_cards(ctx, feed)) if feed.owner_id == ctx.actor.id else 0,
         swept_at=sweep and sweep.at,
         summary=sweep and sweep.summary,
     )

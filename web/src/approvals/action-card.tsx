@@ -7,11 +7,12 @@ import type { Action, Input } from "../api/types";
 import { go } from "../state/address";
 import { useQuery } from "../state/query";
 import { Button } from "../ui/button";
-import { Exact, Value, Values } from "../ui/exact";
-import { Fact, Section, State } from "../ui/facts";
+import { Exact } from "../ui/exact";
+import { State } from "../ui/facts";
 import { Loaded } from "../ui/screen";
 import { Time } from "../ui/time";
 import { toast } from "../ui/toasts";
+import { Content, Target } from "./covered";
 import { allowAgain, deny } from "./dialogs";
 import { DraftEditor } from "./draft-editor";
 import { Origin } from "./origin";
@@ -37,32 +38,6 @@ function changesBetween(before: Action, after: Action) {
     ...differing(rest(before), rest(after)),
   ];
   return names.join(", ") || "the connector's settings";
-}
-
-function Content({ action }: { action: Action }) {
-  return (
-    <>
-      <Section title="Arguments">
-        <Values of={action.arguments} />
-      </Section>
-      {action.evidence.length > 0 && (
-        <Section title="Evidence">
-          {action.evidence.map((each, at) => (
-            <Value key={at} of={each} />
-          ))}
-        </Section>
-      )}
-      {action.cleanup && (
-        <Section title="Clean-up">
-          <p>
-            If it succeeds, the tool “<Exact text={action.cleanup.tool} />” is called under the same
-            yes.
-          </p>
-          <Values of={action.cleanup.arguments} />
-        </Section>
-      )}
-    </>
-  );
 }
 
 interface Props {
@@ -115,13 +90,7 @@ function Card({ live, refresh, tools }: Props) {
           place={live}
         />
       </header>
-      <dl class="facts">
-        {(["connector", "tool", "destination", "account"] as const).map((name) => (
-          <Fact key={name} name={name}>
-            {shown[name] ? <Exact text={shown[name]} /> : <span class="muted">none named</span>}
-          </Fact>
-        ))}
-      </dl>
+      <Target action={shown} />
       {editing.value ? (
         <DraftEditor action={shown} save={save} cancel={toggleEditor} />
       ) : (

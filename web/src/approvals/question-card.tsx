@@ -3,6 +3,7 @@ import type { ComponentChildren } from "preact";
 import { act, call } from "../api/call";
 import type { Decision } from "../api/types";
 import { useQuery } from "../state/query";
+import { Diff } from "../ui/diff";
 import { Exact, Value } from "../ui/exact";
 import { Fact, State } from "../ui/facts";
 import { Area, Form } from "../ui/form";
@@ -65,7 +66,8 @@ export function QuestionCard({ id, tools }: { id: number; tools?: ComponentChild
             place={decision}
           />
         </header>
-        {end >= 0 && (
+        {decision.purpose === "policy" && <Diff text={decision.question.slice(end + 2)} />}
+        {end >= 0 && decision.purpose !== "policy" && (
           <div class={`value ${decision.purpose === "permission" ? "json" : ""}`}>
             <Exact text={decision.question.slice(end + 2)} />
           </div>

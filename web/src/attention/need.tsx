@@ -4,7 +4,8 @@ import { act } from "../api/call";
 import type { Input, Need, Operation, Schemas } from "../api/types";
 import { ActionCard } from "../approvals/action-card";
 import { QuestionCard } from "../approvals/question-card";
-import { placePath } from "../state/address";
+import { feedPath } from "../feeds/loading";
+import { go, placePath } from "../state/address";
 import { attention } from "../state/realm";
 import { Button } from "../ui/button";
 import { Exact } from "../ui/exact";
@@ -35,11 +36,12 @@ const SNOOZES: [string, number][] = [
 const bringBack = ({ id }: Need) =>
   act("attention.snooze", { row: id, ttl: 0 }).then(attention.refresh);
 
-function pathOf({ kind, action, decision, work, channel, topic }: Need) {
+function pathOf({ kind, action, decision, work, feed, channel, topic }: Need) {
   if (kind === "candidates") return "/attention";
   if (action) return `/actions/${action}`;
   if (decision) return `/decisions/${decision}`;
   if (work) return `/work/${work}`;
+  if (feed) return feedPath(feed);
   return channel ? placePath(channel, topic ?? "") : "/members";
 }
 
@@ -48,7 +50,7 @@ function Summary({ need }: { need: Need }) {
   return (
     <>
       <span class={`sign ${tone}`}>
-        <Icon name={icon} />
+        <Icon name={need.feed && !need.decision ? "cards" : icon} />
       </span>
       <a class="grow summary" href={pathOf(need)}>
         <strong class="gist">
@@ -79,12 +81,18 @@ export function NeedRow({ need, gone, letGo }: Props) {
     if (operation === "work.cancel") return cancel({ id: Number(input.work) }); // it cascades
     const answer: object = await act(operation as Operation, input as Input<Operation>);
     if ("error" in answer && answer.error) toast(`${answer.error}`);
+    if (operation === "feed.next_pass") return go(pathOf(need));
     await letGo();
   }
   const tools = gone ? (
     <Button icon="check" label="Clear" run={letGo} />
   ) : (
     <>
+      {need.feed && need.decision && (
+        <a class="button quiet" href={feedPath(need.feed)}>
+          Open the feed
+        </a>
+      )}
       <Menu
         label="Snooze"
         icon="clock"

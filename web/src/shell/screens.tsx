@@ -13,6 +13,8 @@ import { TopicList } from "../channels/topic-list";
 import { Connect } from "../connect/connect";
 import { Conversation, MessageLink } from "../conversation/conversation";
 import { Drops } from "../drops/drops";
+import { NewFeed } from "../feeds/creating";
+import { Feeds } from "../feeds/list";
 import { Inbox } from "../inbox/inbox";
 import { RealmNow } from "../live/now";
 import { Members } from "../members/members";
@@ -70,6 +72,8 @@ export const SCREENS: Entry[] = [
   { path: "search", screen: Search, nav: { label: "Search", icon: "search" } },
   { path: "members", screen: Members, nav: { label: "Members", icon: "people" } },
   { path: "connect", screen: Connect, nav: { label: "Connect an agent", icon: "terminal" } },
+  { path: "feeds", screen: Feeds },
+  { path: "new-feed", screen: NewFeed },
   { path: "channels", screen: Browse },
   { path: "rules", screen: RealmRules },
   { path: "topics", screen: TopicList },

@@ -3,8 +3,9 @@ import type { ComponentChildren } from "preact";
 import { link } from "../api/stream";
 import type { Channel } from "../api/types";
 import { createChannel, startDirect } from "../channels/dialogs";
+import { feedPath, useFeeds } from "../feeds/loading";
 import { changePassword, showCredentials, signOut } from "../members/account";
-import { address, parameter, placePath } from "../state/address";
+import { address, go, parameter, placePath } from "../state/address";
 import { allChannels, me, memberNamed, partnerIn, topics } from "../state/realm";
 import { Button } from "../ui/button";
 import { Icon } from "../ui/icon";
@@ -92,6 +93,37 @@ function ChannelEntries({ channel }: { channel: Channel }) {
   );
 }
 
+function FeedEntries() {
+  const [, screen, name] = address.value.pathname.split("/");
+  const feeds = useFeeds().data.value ?? [];
+  return (
+    <>
+      <div class="group line">
+        <h2 class="grow">Feeds</h2>
+        <Button icon="plus" label="New feed" run={() => go("/new-feed")} />
+      </div>
+      {feeds
+        .filter((feed) => !feed.archived)
+        .map((feed) => (
+          <Entry
+            key={feed.id}
+            href={feedPath(feed.id)}
+            current={screen === "feeds" && name === `${feed.id}`}
+            count={feed.to_review}
+            look="loud"
+          >
+            <Icon name="cards" />
+            <span class="clip">{feed.name}</span>
+          </Entry>
+        ))}
+      <Entry href="/feeds" current={screen === "feeds" && !name}>
+        <Icon name="more" />
+        All feeds
+      </Entry>
+    </>
+  );
+}
+
 export function Sidebar() {
   const here = address.value.pathname;
   const screen = SCREENS.find((each) => each.path === here.split("/")[1]);
@@ -129,6 +161,7 @@ export function Sidebar() {
               </Entry>
             ),
         )}
+        <FeedEntries />
         <div class="group line">
           <h2 class="grow">Channels</h2>
           <Button icon="plus" label="New channel" run={createChannel} />

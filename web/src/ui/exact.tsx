@@ -32,7 +32,7 @@ export function Value({ of }: { of: unknown }) {
   );
 }
 
-export function Values({ of }: { of: Record<string, unknown> }) {
+export function Values({ of, draft }: { of: Record<string, unknown>; draft?: string }) {
   const entries = Object.entries(of);
   if (!entries.length) return <small>No arguments</small>;
   return (
@@ -43,7 +43,11 @@ export function Values({ of }: { of: Record<string, unknown> }) {
             <Exact text={name} />
           </dt>
           <dd>
-            <Value of={value} />
+            {draft && value === draft ? (
+              <span class="tag accent">the draft above</span>
+            ) : (
+              <Value of={value} />
+            )}
           </dd>
         </div>
       ))}

@@ -12,6 +12,8 @@ const TONES: Record<string, string> = {
   answered: "good",
   delivered: "good",
   done: "good",
+  complete: "good",
+  partial: "warn",
   enabled: "good",
   completed: "good",
   high: "warn",
