@@ -8,7 +8,7 @@ import textwrap
 from functools import cache
 from types import FunctionType
 
-from sqlalchemy import ClauseElement, Insert, Update
+from sqlalchemy import ClauseElement, Insert, MetaData, Update
 from sqlalchemy.dialects import sqlite
 
 from crewroom.chat.gate import admit
@@ -21,7 +21,9 @@ _READING = {"select", "select_from", "join", "outerjoin", "correlate"}
 
 def _value(node, names):
     if isinstance(node, ast.Attribute):
-        return getattr(_value(node.value, names), node.attr, None)
+        owner = _value(node.value, names)
+        # A backup goes over every table alike, and puts no message anywhere new.
+        return None if isinstance(owner, MetaData) else getattr(owner, node.attr, None)
     return names.get(node.id) if isinstance(node, ast.Name) else None
 
 
