@@ -48,6 +48,7 @@ def test_every_table_moves_to_the_other_database_and_back(realm, ada, claude, el
     ada("feed.set_source", feed="inbox", name="box", brief="New mail")
     ada("feed.bind", feed="inbox", agent="claude")
     tending.sweep(ada, claude, rent="Is Friday fine?")
+    drop = ada("drop.deposit", recipient="claude", kind="dead_drop", body="Sealed")["id"]
     hosting.attach(ada, "rex")
     ada.post("@rex look")
     hosting.Runner(ada).turn("Looks good")
@@ -81,6 +82,7 @@ def test_every_table_moves_to_the_other_database_and_back(realm, ada, claude, el
             assert her.post("Kept", key="twice")["id"] == kept["id"]
             assert her.post("New")["id"] == purged + 1
             assert her.task() > late
+            assert moved.caller(claude.token).signing()("drop.claim", drop=drop)["body"] == "Sealed"
             for query in ("grusse", "本語", "ledger"):
                 assert [it["id"] for it in her.items("message.search", query=query)] == [
                     first["id"]

@@ -20,7 +20,8 @@ def operator_settings(outside):
 
 
 def seal_one_of_each(ada):
-    return ada.post("Once", key="once")
+    drop = ada("drop.deposit", recipient="claude", kind="dead_drop", body="canary in a drop")
+    return {"drop": drop["id"], "message": ada.post("Once", key="once")["id"]}
 
 
 def opened_by(realm, vault):
@@ -40,7 +41,7 @@ def test_every_binary_column_is_declared_as_sealed_or_is_known_not_to_be():
 
 
 def test_after_a_rotation_the_old_key_opens_nothing_and_work_goes_on(realm, ada, claude):
-    posted, old = seal_one_of_each(ada), present_key(realm.settings)
+    sealed, old = seal_one_of_each(ada), present_key(realm.settings)
     ada.task()
     held, action = claude.claim(), propose(claude)
     with refused(409, "already running"):
@@ -52,7 +53,8 @@ def test_after_a_rotation_the_old_key_opens_nothing_and_work_goes_on(realm, ada,
     assert opened_by(realm, old) == {name: {False} for name in every}
     assert opened_by(realm, present_key(realm.settings)) == {name: {True} for name in every}
     realm.start()
-    assert ada.post("Once", key="once")["id"] == posted["id"]
+    assert ada.post("Once", key="once")["id"] == sealed["message"]
+    assert claude.signing()("drop.claim", drop=sealed["drop"])["body"] == "canary in a drop"
     assert claude("work.complete", **held)["state"] == "done"
     assert outcome(claude, approve(ada, action))["state"] == "done"
 
@@ -69,7 +71,7 @@ def test_a_crash_in_a_rotation_loses_no_key(lite, monkeypatch):
 
 
 def test_without_its_key_a_backup_gives_back_all_that_is_not_sealed(realm, ada, claude, elsewhere):
-    seal_one_of_each(ada)
+    sealed = seal_one_of_each(ada)
     (realm.home / "crewroom.toml").write_text("port = 1\n")
     archive, new = back_up(realm), elsewhere(realm.dispatcher.store.engine.name)
     new.settings.vault_key = new_vault_key()
@@ -79,9 +81,10 @@ def test_without_its_key_a_backup_gives_back_all_that_is_not_sealed(realm, ada, 
         restore(new, archive, key_of=new)
     new.settings.vault_key = ""
     restored = restore(new, archive)
-    assert restored.sealed == [
-        "answers kept for repeated requests (1)",
+    assert sorted(restored.sealed) == [
+        "answers kept for repeated requests (2)",
         "crewroom.toml",
+        "drops (1)",
         "root.key",
     ]
     assert present_key(new.settings).key != present_key(realm.settings).key
@@ -90,10 +93,13 @@ def test_without_its_key_a_backup_gives_back_all_that_is_not_sealed(realm, ada, 
         agent = new.caller(claude.token)
         assert agent.texts() == ["Once"]
         agent.post("Still here")
+        with refused(409, "restored without its key"):
+            agent.signing()("drop.claim", drop=sealed["drop"])
 
 
 def test_the_commands_back_up_verify_and_restore_with_the_recovery_key(lite, machine):
     ada, home = lite.person("ada"), ("--home", lite.home)
+    lite.agent("claude")
     seal_one_of_each(ada)
     settings = '[connectors.x]\nkind = "http"\nurl = "http://127.0.0.1/canary-0123456789"\n'
     (lite.home / "crewroom.toml").write_text(settings)

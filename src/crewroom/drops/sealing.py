@@ -5,7 +5,7 @@ from sqlalchemy import select
 
 from crewroom.drops.access import show_drop
 from crewroom.drops.models import OpenedDrop
-from crewroom.drops.tables import drops
+from crewroom.drops.tables import binding, drops
 from crewroom.kernel.errors import Conflict
 from crewroom.operations.context import Context
 from crewroom.store.statement import Row, Statement, param
@@ -13,22 +13,18 @@ from crewroom.store.statement import Row, Statement, param
 _SEALED = Statement(select(drops.c.sealed).where(drops.c.id == param("id")))
 
 
-def _binding(drop: Row) -> bytes:
-    times = f"{drop.opens_at.isoformat()} {drop.expires_at.isoformat()}"
-    return f"drop {drop.id} {drop.kind} {drop.sender_id} {drop.recipient_id} {times}".encode()
-
-
 def seal(ctx: Context, drop: Row, body: str) -> None:
-    ctx.db.update(drops, drop.id, sealed=ctx.realm.vault.seal(body.encode(), _binding(drop)))
+    ctx.db.update(drops, drop.id, sealed=ctx.realm.vault.seal(body.encode(), binding(drop)))
 
 
 def unseal(ctx: Context, drop: Row) -> OpenedDrop:
     try:
-        body = ctx.realm.vault.unseal(ctx.db.scalar(_SEALED, id=drop.id), _binding(drop))
+        body = ctx.realm.vault.unseal(ctx.db.scalar(_SEALED, id=drop.id), binding(drop))
     except (InvalidTag, ValueError):
         raise Conflict(
-            f"Drop {drop.id} does not open: it was changed in the database. Tell the operator, "
-            f"and ask @{drop.sender} to leave it again.",
+            f"Drop {drop.id} does not open: it was changed in the database, or the realm was "
+            f"restored without its key. Tell the operator, and ask @{drop.sender} to leave "
+            "it again.",
             code="damaged",
         ) from None
     return OpenedDrop(**dict(show_drop(ctx, drop)), body=body.decode())
