@@ -6,6 +6,8 @@ import pytest
 from crewroom.actions.connectors import email_servers
 from crewroom.actions.connectors.email import EmailConnector
 from crewroom.actions.connectors.html_text import visible_text
+from crewroom.actions.connectors.toolset import compact
+from crewroom.toolbox.tools.results import BUDGET, size
 from tests.actions.steps import approve, carry_out, failure, outcome, propose, read
 from tests.mail import MailServers, letter
 from tests.realms import Realm, eventually, refused
@@ -118,13 +120,14 @@ def test_hidden_html_is_not_passed_off_as_visible(html):
     assert visible_text(html) == ("Seen", 4)
 
 
-def test_a_long_mail_comes_in_parts_that_are_each_json(claude, box):
-    body = '"\\é\n' * 15_000 + "end"
+def test_a_long_mail_comes_in_parts_that_each_fit_a_tools_result(claude, box):
+    body = '"\\語<a\n' * 2500 + "end"
     box.deliver(letter(body=body))
     (mail,), text, part = ids(claude), "", {"more": "offset=0."}
     while "more" in part:
         assert f"offset={len(text)}." in part["more"]
         part = read(claude, "mail", "read", id=mail, offset=len(text))
+        assert size({"result": compact(part)}) < BUDGET - 2000
         text += part["text"]
     assert text == body != part["text"]
 

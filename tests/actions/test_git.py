@@ -73,7 +73,7 @@ def test_history_and_branches_are_read_from_a_checkpoint(claude, git):
 
 
 def test_a_large_change_comes_in_parts(claude, git):
-    git.commit("Large", '"line"\n' * 5000 + "end\n")
+    git.commit("Large", '"line"\n' * 1200 + "end\n")
     first = read(claude, "code", "show")
     assert f"offset={len(first['text'])}" in first["more"]
     assert read(claude, "code", "show", offset=len(first["text"]))["text"].endswith("+end\n")

@@ -108,7 +108,7 @@ def whole(answer: Answer, mail: EmailMessage, attachment: int | None, offset: in
     ]
     answer = answer | heading(mail)
     for name, items in lists.items():
-        answer[name] = fitting(items, 5000)
+        answer[name] = fitting(items, 2500)
         if left := len(items) - len(answer[name]):
             answer[f"{name}_left_out"] = left
     if attachment:

@@ -15,13 +15,12 @@ from crewroom.actions.connectors.base import (
     ToolSettings,
     Verdict,
 )
-from crewroom.kernel import limits
 from crewroom.kernel.errors import Invalid
 
 Answer = dict[str, Any]
 
-# Blotting out secrets can make a result longer by a third.
-_ROOM = limits.RESULT_LENGTH * 3 // 4
+# Bytes. An answer has to reach a model whole, and a tool's result is cut at 20,000.
+_ROOM = 16_000
 
 
 class Failure(Exception):
@@ -85,17 +84,23 @@ def compact(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
+def _size(value: Any) -> int:
+    """As JSON within a tool's JSON, where a < is written as its number."""
+    text = compact(compact(value))
+    return len(text.encode(errors="replace")) + 5 * text.count("<")
+
+
 def line(text: str, length: int = 200) -> str:
     text = " ".join(text.split())
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
 def fitting(items: Iterable[Answer], room: int = _ROOM * 3 // 4) -> list[Answer]:
-    """As many of the first as there is room for."""
-    kept = []
+    """As many of the first as there is room for, and one at least."""
+    kept: list[Answer] = []
     for item in items:
-        room -= len(compact(item)) + 1
-        if room < 0:
+        room -= _size(item)
+        if room < 0 and kept:
             break
         kept.append(item)
     return kept
@@ -103,9 +108,9 @@ def fitting(items: Iterable[Answer], room: int = _ROOM * 3 // 4) -> list[Answer]
 
 def with_text(answer: Answer, text: str, offset: int) -> Answer:
     """Adds as much of a long text as there is room for, and says how to go on."""
-    room = _ROOM - len(compact(answer)) - 100
+    room = max(_ROOM - _size(answer), 1000)
     part = text[offset : offset + room]
-    while part and len(compact(part)) > room:
+    while part and _size(part) > room:
         part = part[: len(part) * 3 // 4]
     end = offset + len(part)
     return answer | {"text": part} | going_on(end < len(text), f"offset={end}")
