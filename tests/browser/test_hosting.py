@@ -103,13 +103,14 @@ def test_a_run_streams_asks_and_can_be_inspected_and_redirected(ada, runner, vis
     run = runner.take()
     run.prompt()
     step = {"key": "1", "kind": "tool", "title": "Edit notes", "diff": "-old\n+new"}
-    run("report", text="<b>Tidy</b> now", steps=[step])
+    run("report", text="<b>Tidy</b> **now**", steps=[step])
     expect(live).to_contain_text("<b>Tidy</b> now")
+    expect(live).to_contain_text("Edit notes")
     expect(region(page, "Running work")).to_contain_text("rex")
 
     command = {"input": {"command": "rm \u202ecache"}}
     assert run.permit(**command) == "pending"
-    expect(page.locator(".asked .value")).to_contain_text('"command": "rm U+202Ecache"')
+    expect(page.locator(".live ~ * .asked .value")).to_have_text("rm U+202Ecache")
     press(page, "Allow once")
     eventually(lambda: run.permit(**command) == "allow")
     run.finish("All tidy", usage={"tokens": 1200})
@@ -148,7 +149,8 @@ def test_one_click_gives_a_first_agent_and_ask_lets_the_person_pick(realm, ada, 
     private = enable(ada)
     sidebar(page, "Inbox").click()
     page.keyboard.press("Control+k")
-    fill(dialog(page), your_request="What changed?")
+    expect(dialog(page).get_by_label("Your request")).to_be_focused()
+    page.keyboard.type("What changed?")
     expect(dialog(page)).to_contain_text("Several fit")
     page.keyboard.press("Enter")
     expect(dialog(page)).to_contain_text("pick one first")

@@ -11,7 +11,7 @@ DEFINITION = "---\nname: rex\ndescription: Prüft\ncolor: red\n---\nBe brief.\n"
 
 @pytest.fixture
 def realm(home):
-    with Realm(home, **profile(budgets=[{"runs": 10}])) as realm:
+    with Realm(home, **profile(models=["small", "large"], budgets=[{"runs": 10}])) as realm:
         yield realm
 
 
@@ -28,7 +28,17 @@ def test_an_agent_is_imported_activated_enabled_attached_and_archived(crewroom, 
     shown = crewroom("agent", "show", "rex").stdout
     assert all(words in shown for words in ("1 (newest: 2)", "Prüft", "Be brief.", "enabled on"))
 
+    assert "-Be brief.\n+Be kind." in crewroom("agent", "compare", "rex", "1", "2").stdout
+    newest, first = crewroom("agent", "revisions", "rex").stdout.splitlines()[-2:]
+    assert ("active" in newest, "active" in first) == (False, True)
+    assert "model large" in crewroom("agent", "override", "rex", "--model", "large").stdout
+    assert "model small" in crewroom("agent", "override", "rex", "--reset", "Model").stdout
+
     assert "available" in crewroom("agent", "attach", "rex", "#general").stdout
+    ada.post("@rex hello")
+    assert ada.items("agent.attached", channel="general")[0]["status"] == "awake"
+    crewroom("agent", "dismiss", "rex", "general")
+    assert ada.items("agent.attached", channel="general")[0]["status"] == "available"
     crewroom("agent", "detach", "rex", "general")
     assert ada.items("agent.attached", channel="general") == []
     assert crewroom.json("agent", "disable", "rex", "--archive")["state"] == "archived"

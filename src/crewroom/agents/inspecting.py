@@ -8,10 +8,12 @@ from sqlalchemy import BigInteger, Boolean, cast, func, or_, select
 from crewroom.agents.access import RUNS, OneRun, access_run
 from crewroom.agents.definitions import access_agent
 from crewroom.agents.models import Run, Step
+from crewroom.agents.protocol import StepKind
 from crewroom.agents.tables import runs, runtimes, steps, usage
 from crewroom.chat.access import READABLE, lock_channel
 from crewroom.chat.drafts import Draft, MessageText, draft
 from crewroom.chat.gate import require_insider
+from crewroom.chat.markdown import Document
 from crewroom.chat.placing import IN_PLACE, Placed, place_filter
 from crewroom.chat.posting import publish
 from crewroom.kernel import limits
@@ -44,6 +46,15 @@ _USED = Statement(
     .where(among(usage.c.run_id, "ids"), usage.c.measured)
     .group_by(usage.c.run_id)
 )
+_LAST_TOOLS = Statement(
+    select(steps.c.run_id, steps.c.title).where(
+        steps.c.id.in_(
+            select(func.max(steps.c.id))
+            .where(among(steps.c.run_id, "ids"), steps.c.kind == StepKind.TOOL.value)
+            .group_by(steps.c.run_id)
+        )
+    )
+)
 _STEPS = Statement(
     select(steps)
     .where(steps.c.run_id == param("run"), steps.c.id > param("after"))
@@ -54,12 +65,17 @@ _STEPS = Statement(
 
 def _show(ctx: Context, rows: list[Row]) -> list[Run]:
     used = {run_id: spent for run_id, *spent in ctx.db.all(_USED, ids=[row.id for row in rows])}
+    live = [row.id for row in rows if row.state not in ENDED]
+    tools = {row.run_id: row.title for row in ctx.db.all(_LAST_TOOLS, ids=live)}
     shown = []
     for row in rows:
         tokens, usd = used.get(row.id, (0, 0))
         counted = {"steps": min(row.steps, limits.STEPS), "steps_cut": row.steps > limits.STEPS}
         links = {"parent": row.parent_id, "answer": row.answer_id}
-        shown.append(Run(**row._asdict() | row.launch | counted | links, tokens=tokens, usd=usd))
+        html = Document(row.draft).html(()) if row.draft and row.id in live else ""
+        progress = {"draft_html": html, "last_tool": tools.get(row.id, "")}
+        fields = row._asdict() | row.launch | counted | links | progress
+        shown.append(Run(**fields, tokens=tokens, usd=usd))
     return shown
 
 

@@ -161,6 +161,8 @@ class Run(Output):
     workspace: str | None = None
     runner: str | None
     draft: str = Field(description="Its answer so far.")
+    draft_html: str = Field(description="That as sanitised HTML, until the run ends.")
+    last_tool: str = Field(description="The title of its latest tool call, until the run ends.")
     answer: int | None = Field(description="The message that holds its answer.")
     steps: int
     steps_cut: bool = Field(description="It took more steps than are kept.")

@@ -5,10 +5,16 @@ from typing import Any, BinaryIO
 import click
 
 from crewroom.cli import completion, memories, runs
-from crewroom.cli.arguments import agent_argument, channel_argument
+from crewroom.cli.arguments import (
+    agent_argument,
+    channel_argument,
+    cursor_option,
+    limit_option,
+    topic_option,
+)
 from crewroom.cli.identity import as_caller
 from crewroom.cli.listing import show_page
-from crewroom.cli.printing import json_option, print_json, remark, say
+from crewroom.cli.printing import json_option, local_time, print_json, remark, say
 from crewroom.client.reading import every
 from crewroom.client.transport import Json
 from crewroom.kernel import limits
@@ -99,6 +105,31 @@ def export(as_json: bool, **fields: Any) -> None:
     memories.print_document(as_caller().call("agent.export", fields), as_json)
 
 
+def _revision_row(it: Json) -> list[object]:
+    return [it["revision"], local_time(it["created_at"]), "active" * it["active"]]
+
+
+@agent.command()
+@agent_argument
+@limit_option(20)
+@cursor_option
+@json_option
+def revisions(as_json: bool, **fields: Any) -> None:
+    """List your agent's revisions, newest first."""
+    page = as_caller().call("agent.revisions", fields)
+    show_page(page, as_json, "REVISION SAVED STATE", _revision_row, "No more revisions.")
+
+
+@agent.command()
+@agent_argument
+@click.argument("old", type=int)
+@click.argument("new", type=int)
+@json_option
+def compare(as_json: bool, **fields: Any) -> None:
+    """Print what differs between two revisions."""
+    memories.print_document(as_caller().call("agent.compare", fields), as_json)
+
+
 @agent.command()
 @agent_argument
 @click.argument("revision", type=int, required=False)
@@ -156,6 +187,28 @@ def enable(as_json: bool, **fields: Any) -> None:
 
 @agent.command()
 @agent_argument
+@click.option("--backend", metavar="NAME", help="One that the profile allows.")
+@click.option("--model", metavar="NAME", help="One that the profile allows.")
+@click.option("--timeout", type=float, metavar="SECONDS", help="Up to the profile's.")
+@click.option("--workspace", metavar="NAME", help="One that the profile offers you.")
+@click.option(
+    "--reset",
+    type=click.Choice(["backend", "model", "timeout", "workspace"], case_sensitive=False),
+    multiple=True,
+    help="Go back to what the profile says.",
+)
+@click.option("--only-in", metavar="WORKSPACE", help="For that workspace alone.")
+@json_option
+def override(as_json: bool, **fields: Any) -> None:
+    """Change what an agent runs with for you, within its profile's bounds."""
+    runtime = as_caller().call("runtime.override", fields)
+    chosen = (runtime["effective"] or {}).items()
+    now = ", ".join(f"{name} {value}" for name, value in chosen if value)
+    print_json(runtime) if as_json else say(runtime["trouble"] or f"It now runs with {now}.")
+
+
+@agent.command()
+@agent_argument
 @click.option("--archive", is_flag=True, help="Also make your conversation read-only.")
 @json_option
 def disable(as_json: bool, **fields: Any) -> None:
@@ -185,6 +238,17 @@ def attach(as_json: bool, **fields: Any) -> None:
     it = as_caller().call("agent.attach", fields)
     line = f"@{it['agent']} is {it['status']}, sponsored by @{it['sponsor']}. {it['trouble'] or ''}"
     print_json(it) if as_json else say(line.strip())
+
+
+@agent.command()
+@agent_argument
+@channel_argument(required=True)
+@topic_option
+@json_option
+def dismiss(as_json: bool, **fields: Any) -> None:
+    """Have an agent stop following a channel, or one topic, until it is mentioned again."""
+    done = as_caller().call("agent.dismiss", fields)
+    print_json(done) if as_json else say("Dismissed.")
 
 
 @agent.command()

@@ -64,7 +64,7 @@ def _judge_hosted(ctx: Context, message: Row, agent: Row) -> tuple[DeliveryState
     if cue.state == CueState.HELD:
         return _State.PAUSED, "paused; agents wake each other here again once a person posts"
     if cue.run_state in (BLOCKED, FAILED, CANCELLED):
-        return _State.NOT_SEEN, f"its run is {cue.run_state}: {cue.reason}"
+        return _State.NOT_SEEN, f"{cue.run_state}: {cue.reason}"
     if cue.run_state == DONE:
         return _State.SEEN, "seen; it chose to say nothing"
     if cue.run_state in (RUNNING, WAITING):

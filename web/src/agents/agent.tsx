@@ -119,7 +119,9 @@ function Tabs({ agent }: { agent: Agent }) {
       </div>
       <div class="scroll">
         <div class="column">
-          <Standing agent={agent} />
+          {(agent.state === "archived" || !["memory", "runs"].includes(chosen)) && (
+            <Standing agent={agent} />
+          )}
           <Content agent={agent} />
         </div>
       </div>

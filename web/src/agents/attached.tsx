@@ -16,6 +16,7 @@ import {
 } from "../state/realm";
 import { ask } from "../ui/dialog";
 import { Choice } from "../ui/form";
+import { Icon } from "../ui/icon";
 import { Avatar } from "../ui/member";
 import { Menu } from "../ui/menu";
 import { asOptions } from "../ui/select";
@@ -92,7 +93,8 @@ function Chip({ channel, topic, attached }: Props & { attached: Schemas["Attachm
         <Avatar handle={agent} kind="agent" small />
         <strong class="clip">@{agent}</strong>
         <span class={`tag ${TONES[status]}`}>{status}</span>
-        <small class="clip">sponsor @{sponsor}</small>
+        <small class="clip">sponsored by @{sponsor}</small>
+        <Icon name="more" />
       </Menu>
       {status === "off" && <small>{trouble}</small>}
     </span>

@@ -19,6 +19,8 @@ export const CAPABILITIES: Record<Capability, string> = {
 };
 const ALL = Object.keys(CAPABILITIES) as Capability[];
 
+const AVATARS = ["🤖", "🔍", "🧪", "📝", "🛠️", "🚀", "🦉", "🐙"];
+
 function askToDiscard(leave: () => void) {
   ask("Discard unsaved changes?", <p>What you changed in this definition is not saved.</p>, {
     submit: "Discard",
@@ -94,11 +96,39 @@ export function Editor({ newest }: { newest?: Schemas["Revision"] }) {
             autofocus={!from}
           />
           <Field label="Display name" name="display_name" defaultValue={from?.display_name} />
-          <Field label="Avatar" name="avatar" defaultValue={from?.avatar} hint="An emoji." />
+          <Field
+            label="Avatar"
+            name="avatar"
+            defaultValue={from?.avatar}
+            hint="An emoji."
+            list="avatars"
+          />
+          <datalist id="avatars">
+            {AVATARS.map((each) => (
+              <option key={each} value={each} />
+            ))}
+          </datalist>
         </div>
-        <Area label="Description" name="description" initial={from?.description} />
-        <Area label="Purpose" name="purpose" initial={from?.purpose} rows={2} />
-        <Area label="Instructions" name="instructions" initial={from?.instructions} rows={10} />
+        <Area
+          label="Description"
+          name="description"
+          placeholder="One line, for the people who might enable it"
+          initial={from?.description}
+        />
+        <Area
+          label="Purpose"
+          name="purpose"
+          placeholder="What it is there for"
+          initial={from?.purpose}
+          rows={2}
+        />
+        <Area
+          label="Instructions"
+          name="instructions"
+          placeholder="How it should work: its steps, its tone, and what it must leave alone"
+          initial={from?.instructions}
+          rows={10}
+        />
         <fieldset class="line wrap">
           <legend>
             Capabilities <small>Declaring one grants nothing: rights come from the profile.</small>

@@ -26,7 +26,6 @@ const isEnabled = ({ handle, state }: Agent) =>
 
 function Row({ agent }: { agent: Agent }) {
   const { handle, revision, latest_revision } = agent;
-  const facts = [`Owned by @${agent.owner}`, `enabled by ${agent.enabled_by}`, agent.description];
   return (
     <li class="row">
       <Avatar handle={handle} kind="agent" />
@@ -39,7 +38,11 @@ function Row({ agent }: { agent: Agent }) {
           )}
           {agent.paused && <span class="tag warn">paused</span>}
         </span>
-        <small class="gist">{facts.filter(Boolean).join(" · ")}</small>
+        {agent.description && <p class="gist">{agent.description}</p>}
+        <small>
+          Owned by @{agent.owner} · enabled by {agent.enabled_by}{" "}
+          {agent.enabled_by === 1 ? "person" : "people"}
+        </small>
       </a>
       <State is={agent.state} />
     </li>
@@ -142,16 +145,13 @@ function List() {
     >
       {!agents.length && <FoundClients />}
       {agents.length ? (
-        <section>
-          <h3>
-            {active} active · {agents.filter(isEnabled).length} enabled for you
-          </h3>
-          <ul class="rows">
+        <Section title={`${active} active · ${agents.filter(isEnabled).length} enabled for you`}>
+          <ul class="rows card">
             {agents.map((agent) => (
               <Row key={agent.id} agent={agent} />
             ))}
           </ul>
-        </section>
+        </Section>
       ) : (
         <Empty icon="agent" title="No hosted agents yet">
           <p>

@@ -96,7 +96,9 @@ export function Memories({ agent: { handle } }: { agent: Agent }) {
         <Button icon="plus" run={add} disabled={!exists}>
           Add
         </Button>
-        <Button icon="down" label="Export memory" run={save} disabled={!exists} />
+        <Button run={save} disabled={!exists}>
+          Export
+        </Button>
       </div>
       <Loaded query={query}>
         {(memories) =>

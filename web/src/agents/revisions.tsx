@@ -40,7 +40,13 @@ function Comparison({ agent, numbers }: { agent: Agent; numbers: number[] }) {
       }
     >
       <Loaded query={query}>
-        {({ text }) => (text ? <Diff text={text} /> : <p class="muted">They are the same.</p>)}
+        {({ text }) =>
+          text ? (
+            <Diff text={text.replace(/^--- .*\n\+\+\+ .*\n/, "")} />
+          ) : (
+            <p class="muted">They are the same.</p>
+          )
+        }
       </Loaded>
     </Section>
   );
@@ -63,10 +69,12 @@ export function Revisions({ agent }: { agent: Agent }) {
           <Button run={() => act("agent.activate", { agent: agent.id, revision })}>Activate</Button>
         )}
         <Button
-          icon="down"
+          look="quiet"
           label={`Export revision ${revision}`}
           run={() => exportAgent(agent.handle, revision)}
-        />
+        >
+          Export
+        </Button>
       </li>
     );
   }

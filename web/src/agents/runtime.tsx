@@ -1,6 +1,5 @@
 // Your runtime for an agent: the profile that it is on, and what you override.
 import { useSignal } from "@preact/signals";
-import type { ComponentChildren } from "preact";
 import { act, call } from "../api/call";
 import type { Agent, Input, Runtime, Schemas } from "../api/types";
 import { go, placePath } from "../state/address";
@@ -11,12 +10,10 @@ import { Fact, Section, State } from "../ui/facts";
 import { Menu } from "../ui/menu";
 import { Loaded } from "../ui/screen";
 import { asOptions, Select } from "../ui/select";
-import { attempt } from "../ui/toasts";
 import { FoundClients } from "./offer";
+import { Overrides } from "./overrides";
 
 type Profile = Schemas["ProfileView"];
-type Setting = "backend" | "model" | "timeout" | "workspace";
-type Settings = Partial<Runtime["overrides"][string]>;
 
 export async function enable(input: Input<"agent.enable">) {
   const runtime = await act("agent.enable", input);
@@ -82,92 +79,6 @@ function Enabling({ agent, profiles, was }: { agent: string; profiles: Profile[]
         </Button>
       </div>
     </div>
-  );
-}
-
-function Overrides({ runtime, profile }: { runtime: Runtime; profile: Profile }) {
-  const only = useSignal("");
-  const own: Settings = runtime.overrides[only.value] ?? {};
-  const wider: Settings = (only.value ? runtime.overrides[""] : undefined) ?? {};
-  const change = (changes: object) =>
-    act("runtime.override", {
-      agent: runtime.agent,
-      only_in: only.value || null,
-      ...changes,
-    }).finally(runtimes.refresh);
-  const set = (name: Setting, value: string | number) =>
-    change(value === "" ? { reset: [name] } : { [name]: value });
-  const row = (name: Setting, label: string, control: ComponentChildren) => (
-    <Fact name={label}>
-      <div class="filters">
-        {control}
-        {!!own[name] && (
-          <Button look="quiet" label={`Reset ${label.toLowerCase()}`} run={() => set(name, "")}>
-            Reset
-          </Button>
-        )}
-      </div>
-    </Fact>
-  );
-  function choice(name: Setting, label: string, policy: string, options: [string, string][]) {
-    const unset: [string, string] = ["", `Default: ${wider[name] ?? policy}`];
-    if (!options.length && !own[name]) return <Fact name={label}>{policy}</Fact>;
-    return row(
-      name,
-      label,
-      <Select
-        label={label}
-        value={`${own[name] ?? ""}`}
-        options={[unset, ...options]}
-        choose={(value) => set(name, value)}
-      />,
-    );
-  }
-  const workspaces = workspacesOf(profile);
-  return (
-    <>
-      {workspaces.length > 0 && (
-        <Fact name="Settings for">
-          <div class="filters">
-            <Select
-              label="Settings for"
-              value={only.value}
-              options={[["", "Every workspace"], ...workspaces]}
-              choose={(value) => {
-                only.value = value;
-              }}
-            />
-          </div>
-        </Fact>
-      )}
-      {!only.value && choice("workspace", "Workspace", "A scratch folder", workspaces)}
-      {choice(
-        "backend",
-        "Backend",
-        profile.backends[0] ?? "The profile's command",
-        asOptions(profile.backends),
-      )}
-      {choice("model", "Model", profile.models[0] ?? "The client's own", asOptions(profile.models))}
-      {row(
-        "timeout",
-        "Time-out",
-        <>
-          <input
-            key={`${only.value} ${own.timeout}`}
-            type="number"
-            aria-label="Time-out"
-            min={1}
-            max={profile.timeout}
-            placeholder={`${wider.timeout ?? profile.timeout}`}
-            defaultValue={`${own.timeout ?? ""}`}
-            onChange={({ currentTarget: { value } }) =>
-              attempt(() => set("timeout", value && Number(value)))
-            }
-          />
-          <small>seconds, up to {profile.timeout}</small>
-        </>,
-      )}
-    </>
   );
 }
 

@@ -1,4 +1,5 @@
 // What hosted agents used, by day and by agent or person, and how the budgets stand.
+import { useSignal } from "@preact/signals";
 import { call } from "../api/call";
 import type { Schemas } from "../api/types";
 import { parameter } from "../state/address";
@@ -46,7 +47,7 @@ function Chart({
   const most = Math.max(...heights.values());
   const total = words([...heights.values()].reduce((a, b) => a + b));
   return (
-    <Section title={title} tools={<strong>{total}</strong>}>
+    <Section title={`${title} by day`}>
       {most ? (
         <div class="chart">
           <small>Highest day: {words(most)}</small>
@@ -82,6 +83,7 @@ function Chart({
 }
 
 function Spent({ rows, length }: { rows: Spending[]; length: number }) {
+  const charted = useSignal<Measure>("runs");
   const by = parameter("owner") === "person" ? "person" : "agent";
   if (!rows.length)
     return (
@@ -98,6 +100,23 @@ function Spent({ rows, length }: { rows: Spending[]; length: number }) {
   );
   return (
     <>
+      <div class="measures">
+        {ALL.map((measure) => (
+          <button
+            key={measure}
+            type="button"
+            class="card"
+            aria-pressed={charted.value === measure}
+            onClick={() => {
+              charted.value = measure;
+            }}
+          >
+            <small>{MEASURES[measure][0]}</small>
+            <strong>{MEASURES[measure][1](sum(rows, measure))}</strong>
+          </button>
+        ))}
+      </div>
+      <Chart measure={charted.value} days={days} series={series} />
       <table class="totals">
         <thead>
           <tr>
@@ -120,9 +139,6 @@ function Spent({ rows, length }: { rows: Spending[]; length: number }) {
           ))}
         </tbody>
       </table>
-      {ALL.map((measure) => (
-        <Chart key={measure} measure={measure} days={days} series={series} />
-      ))}
       <small>
         Days are in UTC. A run that reported no usage counts as what it had reserved.{" "}
         {isAdmin() ? "This counts everyone's runtimes." : "This counts your own runtimes."}
@@ -142,6 +158,11 @@ function Budget({ budget }: { budget: Schemas["BudgetStanding"] }) {
           {of ? `@${of}` : "The realm"}
           {profile && ` on ${profile}`}
         </span>
+        {share >= 0.8 && (
+          <span class={`tag ${share === 1 ? "bad" : "warn"}`}>
+            {share === 1 ? "used up" : `${Math.floor(100 * share)}% used`}
+          </span>
+        )}
         <small>
           {words(used)} of {words(limit)} {measure !== "usd" && measure} a {period}
         </small>

@@ -22,6 +22,16 @@ export const ONLY_THE_LATEST =
 export const pathOf = (asked: Asked) =>
   `/${"label" in asked ? "actions" : "decisions"}/${asked.id}`;
 
+const isFor = (asked: Asked, ...purposes: Decision["purpose"][]) =>
+  "purpose" in asked && purposes.includes(asked.purpose);
+
+/** Such a card stands last in its conversation, where the run's text cannot push it out of sight. */
+export const holdsUpRun = (asked: Asked) =>
+  asked.state === "open" && isFor(asked, "permission", "disclosure");
+
+const gistOf = ({ purpose, question }: Decision) =>
+  purpose === "permission" ? question.replace(/\n.*/s, "") : question.replace(/\n+/g, " ");
+
 /** The latest 200 of each, oldest first. With no place, none. */
 export function usePlaced(place: Place | null) {
   async function load() {
@@ -44,7 +54,7 @@ export function AskedRow({ asked }: { asked: Asked }) {
       <Icon name={isAction ? "bolt" : "question"} />
       <a class="grow cover" href={pathOf(asked)}>
         <p class="gist">
-          <Exact text={isAction ? asked.label : asked.question} />
+          <Exact text={isAction ? asked.label : gistOf(asked)} />
         </p>
         <small class="gist">
           {isAction
@@ -63,9 +73,13 @@ export function AskedRow({ asked }: { asked: Asked }) {
   );
 }
 
-/** A line if it was settled before it was first shown, and otherwise its card, to the end. */
+/**
+ * A line if it was settled before it was first shown, and otherwise its card, to the end. A run asks
+ * too often for that, and its candidates wait in the attention list.
+ */
 export function Placed({ asked }: { asked: Asked }) {
-  const whole = useRef(UNSETTLED.includes(asked.state)).current;
+  const wasUnsettled = useRef(UNSETTLED.includes(asked.state)).current;
+  const whole = isFor(asked, "permission", "candidate") ? holdsUpRun(asked) : wasUnsettled;
   const Card = "label" in asked ? ActionCard : QuestionCard;
   return (
     <div class={`placed ${whole ? "" : "settled"}`}>

@@ -4,7 +4,7 @@ import { act, call } from "../api/call";
 import type { Decision } from "../api/types";
 import { useQuery } from "../state/query";
 import { Diff } from "../ui/diff";
-import { Exact, Value } from "../ui/exact";
+import { Exact, Value, Values } from "../ui/exact";
 import { Fact, State } from "../ui/facts";
 import { Area, Form } from "../ui/form";
 import { Loaded } from "../ui/screen";
@@ -15,8 +15,33 @@ import { SteadyButton } from "./steady-button";
 
 const WORDS: Record<string, string> = { yes: "Yes", no: "No" };
 
+/** A tool's input by argument, so that a script reads as its lines, unless that would lose anything. */
+function ToolInput({ json }: { json: string }) {
+  try {
+    const input = JSON.parse(json);
+    if (json.startsWith("{") && JSON.stringify(input, null, 2) === json)
+      return (
+        <div class="tool-input">
+          <Values of={input} />
+        </div>
+      );
+  } catch {
+    // It holds a number that only the server can read, such as NaN.
+  }
+  return (
+    <div class="value json">
+      <Exact text={json} />
+    </div>
+  );
+}
+
+function Quoted({ purpose, text }: { purpose: Decision["purpose"]; text: string }) {
+  if (purpose === "policy") return <Diff text={text} />;
+  return purpose === "permission" ? <ToolInput json={text} /> : <Value of={text} />;
+}
+
 function Answering({ decision, refresh }: { decision: Decision; refresh: () => unknown }) {
-  const { id, digest, kind, options } = decision;
+  const { id, digest, kind, options, purpose } = decision;
   const give = (answer: string) =>
     act("decision.answer", { decision: id, digest, answer }).finally(refresh);
   if (kind === "text")
@@ -27,8 +52,13 @@ function Answering({ decision, refresh }: { decision: Decision; refresh: () => u
     );
   return (
     <footer class="line wrap">
-      {options.map((option) => (
-        <SteadyButton key={option} digest={digest} run={() => give(option)}>
+      {options.map((option, at) => (
+        <SteadyButton
+          key={option}
+          digest={digest}
+          look={purpose === "permission" && !at ? "primary" : undefined}
+          run={() => give(option)}
+        >
           <Exact text={(kind === "confirm" && WORDS[option]) || option} />
         </SteadyButton>
       ))}
@@ -51,6 +81,7 @@ export function QuestionCard({ id, tools }: { id: number; tools?: ComponentChild
     // The server's own questions open with one line, and then quote what the yes is for.
     const end = decision.purpose === "question" ? -1 : decision.question.indexOf("\n\n");
     const asked = end < 0 ? decision.question : decision.question.slice(0, end);
+    const quoted = end < 0 ? "" : decision.question.slice(end + 2);
     return (
       <section class="asked" aria-label={`Question ${id}`}>
         <header>
@@ -66,18 +97,13 @@ export function QuestionCard({ id, tools }: { id: number; tools?: ComponentChild
             place={decision}
           />
         </header>
-        {decision.purpose === "policy" && <Diff text={decision.question.slice(end + 2)} />}
-        {end >= 0 && decision.purpose !== "policy" && (
-          <div class={`value ${decision.purpose === "permission" ? "json" : ""}`}>
-            <Exact text={decision.question.slice(end + 2)} />
-          </div>
-        )}
+        {quoted && <Quoted purpose={decision.purpose} text={quoted} />}
         {state === "open" && may_answer && (
           <Answering decision={decision} refresh={query.refresh} />
         )}
         {answer !== null && (
           <dl class="facts">
-            <Fact name={`@${decision.answerer}`}>
+            <Fact name={`From @${decision.answerer}`}>
               <Value of={answer} />
             </Fact>
           </dl>

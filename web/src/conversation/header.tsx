@@ -54,7 +54,7 @@ export function Heading({ channel, name, topic }: Props & { name: string }) {
           <span class="clip">{name}</span>
         </>
       ) : (
-        <small class="clip about">
+        <small class={`clip about ${partner?.hosted ? "wide-only" : ""}`}>
           {partner ? presenceOf(partner).words : channel.description}
         </small>
       )}

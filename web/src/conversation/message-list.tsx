@@ -5,7 +5,7 @@ import { useEffect } from "preact/hooks";
 import { call } from "../api/call";
 import { link } from "../api/stream";
 import type { Channel, Message } from "../api/types";
-import { type Asked, Placed, pathOf } from "../approvals/placed";
+import { type Asked, holdsUpRun, Placed, pathOf } from "../approvals/placed";
 import { LiveRuns, useAnswers } from "../runs/live";
 import { placePath } from "../state/address";
 import { discard, type Outgoing, outbox, retry } from "../state/outbox";
@@ -36,7 +36,7 @@ function useDeliveries(timeline: Timeline, direct: boolean) {
     async () => (mine().length ? (await call("delivery.list", { messages: mine() })).items : []),
     [timeline],
     {
-      on: ["delivery.", "member.", "message.", "channel.", "topic."],
+      on: ["delivery.", "member.", "message.", "channel.", "topic.", "work."],
       when: (event) => (event.channel_id ?? timeline.channel) === timeline.channel,
       every: 15,
     },
@@ -139,13 +139,16 @@ export function MessageList({ channel, timeline, reading, draft, placed }: Props
     );
   }
 
+  const card = (asked: Asked) => <Placed key={pathOf(asked)} asked={asked} />;
+
   /** Cards stand among the messages by time, as far as those are loaded. */
   function rows(loaded: Message[]) {
     const timeOf = (each?: Message | Asked) => Date.parse(each?.created_at ?? "");
     const from = timeline.hasOlder.value ? timeOf(loaded[0]) : 0;
     const to = timeline.hasNewer.value ? timeOf(loaded.at(-1)) : Infinity;
-    const cards = placed.filter((each) => timeOf(each) >= from && timeOf(each) <= to);
-    const card = (asked: Asked) => <Placed key={pathOf(asked)} asked={asked} />;
+    const cards = placed.filter(
+      (each) => !holdsUpRun(each) && timeOf(each) >= from && timeOf(each) <= to,
+    );
     const drawn = loaded.flatMap((message, at) => {
       const earlier = cards.findLastIndex((each) => timeOf(each) < timeOf(message)) + 1;
       return [...cards.splice(0, earlier).map(card), row(message, at, earlier > 0)];
@@ -172,7 +175,10 @@ export function MessageList({ channel, timeline, reading, draft, placed }: Props
             <Unsent key={item.key} item={item} draft={draft} />
           ))}
           {messages && !timeline.hasNewer.value && (
-            <LiveRuns timeline={timeline} messages={messages} />
+            <>
+              <LiveRuns timeline={timeline} messages={messages} />
+              {placed.filter(holdsUpRun).map(card)}
+            </>
           )}
           {(!messages || timeline.error.value) && (
             <Waiting error={timeline.error.value} retry={timeline.reload} />
@@ -180,7 +186,7 @@ export function MessageList({ channel, timeline, reading, draft, placed }: Props
           {messages?.length === 0 && !unsent.length && !placed.length && (
             <Empty
               icon="topic"
-              title={`No messages in ${timeline.topic || titleOf(channel.name)} yet`}
+              title={`No messages ${channel.direct && !timeline.topic ? "with" : "in"} ${timeline.topic || titleOf(channel.name)} yet`}
             >
               <p>
                 {channel.direct

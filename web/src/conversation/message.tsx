@@ -3,11 +3,12 @@ import { useSignal } from "@preact/signals";
 import { act } from "../api/call";
 import type { Delivery, Message } from "../api/types";
 import { reportUnknown } from "../state/outbox";
-import { allChannels, isOutsider, manages, me, placeTitle } from "../state/realm";
+import { allChannels, hostedNamed, isOutsider, manages, me, placeTitle } from "../state/realm";
 import { Button, copy } from "../ui/button";
 import { Icon } from "../ui/icon";
 import { Avatar, Name } from "../ui/member";
 import { Menu } from "../ui/menu";
+import { Prose } from "../ui/prose";
 import { Time } from "../ui/time";
 import { attempt, toast } from "../ui/toasts";
 import { createTask } from "../work/dialogs";
@@ -22,11 +23,6 @@ const TONES: Partial<Record<Delivery["state"], string>> = {
   seen: "good",
   delivered: "accent",
 };
-
-function Prose({ html }: { html: string }) {
-  // The server has sanitised it.
-  return <div class="prose" dir="auto" dangerouslySetInnerHTML={{ __html: html }} />;
-}
 
 function Cited({ message, id, whole }: { message: Message; id: number; whole?: boolean }) {
   const excerpt = message.excerpts.find((each) => each.id === id);
@@ -221,7 +217,7 @@ export function MessageRow({ message, first, chosen, deliveries, run, cite }: Pr
           </div>
         )}
         {deliveries?.map(({ agent, state, detail }) => (
-          <small class="line delivery" key={agent}>
+          <small class={`line delivery ${state} ${hostedNamed(agent) ? "hosted" : ""}`} key={agent}>
             <span class={`dot ${TONES[state] ?? "warn"}`} />@{agent}: {detail}
           </small>
         ))}

@@ -118,6 +118,7 @@ export function TextBox({ label, text, onText, onEnter, onEscape, onFiles, focus
       )}
       <textarea
         ref={field}
+        autofocus={!!focusOn}
         rows={1}
         dir="auto"
         value={text}

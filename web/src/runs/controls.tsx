@@ -2,7 +2,7 @@
 
 import { act } from "../api/call";
 import type { Run } from "../api/types";
-import { placeTitle } from "../state/realm";
+import { partnerIn, placeTitle } from "../state/realm";
 import { Button } from "../ui/button";
 import { ask } from "../ui/dialog";
 import { Area } from "../ui/form";
@@ -10,7 +10,7 @@ import { Area } from "../ui/form";
 export const UNFINISHED: Run["state"][] = ["queued", "running", "waiting", "blocked"];
 
 export const WHY: Record<Run["why"], string> = {
-  direct: "A message in its private conversation",
+  direct: "A direct message",
   mention: "A mention",
   reply: "A reply to its message",
   work_topic: "A message in its task's topic",
@@ -20,8 +20,10 @@ export const WHY: Record<Run["why"], string> = {
 };
 
 /** A turn's title says only whose it is, so its place tells more. */
-export const subjectOf = (run: Run) =>
-  run.kind === "task" ? run.title : placeTitle(run.channel, run.topic);
+export const subjectOf = (run: Run) => (run.kind === "task" ? run.title : placeOf(run));
+
+export const placeOf = ({ channel, topic }: Run) =>
+  partnerIn(channel) && topic === "chat" ? "Private conversation" : placeTitle(channel, topic);
 
 function redirect({ id, agent }: Run) {
   ask(

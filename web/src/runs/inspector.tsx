@@ -5,16 +5,17 @@ import type { Output, RealmEvent, Run, Schemas } from "../api/types";
 import { Placed, pathOf, usePlaced } from "../approvals/placed";
 import { placePath } from "../state/address";
 import { useQuery } from "../state/query";
-import { placeTitle } from "../state/realm";
-import { count, money } from "../ui/amounts";
+import { counted, money } from "../ui/amounts";
 import { Button } from "../ui/button";
 import { Diff } from "../ui/diff";
 import { Exact, Value } from "../ui/exact";
 import { Fact, Section, State } from "../ui/facts";
+import { Icon } from "../ui/icon";
+import { Prose } from "../ui/prose";
 import { Loaded, Screen } from "../ui/screen";
 import { Time } from "../ui/time";
 import { Relatives } from "../work/surroundings";
-import { RunControls, WHY } from "./controls";
+import { placeOf, RunControls, WHY } from "./controls";
 
 const changesOf = (run: number) => ({
   on: ["run.", "work."],
@@ -35,7 +36,7 @@ function Facts({ run }: { run: Run }) {
         {WHY[run.why]}, <Time at={run.created_at} whole />
       </Fact>
       <Fact name="Where">
-        <a href={placePath(run.channel, run.topic)}>{placeTitle(run.channel, run.topic)}</a> ·{" "}
+        <a href={placePath(run.channel, run.topic)}>{placeOf(run)}</a> ·{" "}
         <a href={`/work/${run.id}`}>work {run.id}</a>
         {run.answer && (
           <>
@@ -44,21 +45,17 @@ function Facts({ run }: { run: Run }) {
           </>
         )}
       </Fact>
-      {run.profile && (
-        <>
-          <Fact name="Profile">
-            {run.profile}
-            {run.runner && `, on the runner ${run.runner}`}
-          </Fact>
-          <Fact name="Backend">{run.backend ?? "The profile's command"}</Fact>
-          <Fact name="Model">{run.model ?? "The client's own"}</Fact>
-          <Fact name="Workspace">{run.workspace ?? "A scratch folder"}</Fact>
-        </>
-      )}
+      <Fact name="Runs on">
+        {run.profile &&
+          [`Profile ${run.profile}`, run.backend, run.model, run.runner && `runner ${run.runner}`]
+            .filter(Boolean)
+            .join(" · ")}
+      </Fact>
+      <Fact name="Workspace">{run.profile && (run.workspace ?? "A scratch folder")}</Fact>
       <Fact name="Usage">
-        {[run.tokens && `${count(run.tokens)} tokens`, run.usd && money(run.usd)]
+        {[run.tokens && counted(run.tokens, "token"), run.usd && money(run.usd)]
           .filter(Boolean)
-          .join(" · ")}
+          .join(" · ") || "None reported"}
       </Fact>
     </dl>
   );
@@ -72,6 +69,7 @@ function Step({
   return (
     <details>
       <summary class="line">
+        <Icon name="chevron" />
         <span class={`tag state ${kind === "tool" ? "accent" : ""}`}>{kind}</span>
         <span class="grow clip">
           <Exact text={title || detail.slice(0, 80)} />
@@ -84,6 +82,7 @@ function Step({
       </summary>
       {detail && <Value of={detail} />}
       {diff && <Diff text={diff} />}
+      {!detail && !diff && <p class="muted">The client told no more of this step.</p>}
     </details>
   );
 }
@@ -187,7 +186,7 @@ function Body({ run }: { run: Run }) {
       ))}
       {run.draft && (
         <Section title="Its answer so far">
-          <p class="streamed">{run.draft}</p>
+          {run.draft_html ? <Prose html={run.draft_html} /> : <Value of={run.draft} />}
         </Section>
       )}
       <Steps run={run} />

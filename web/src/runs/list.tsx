@@ -2,7 +2,7 @@
 import { call } from "../api/call";
 import type { Agent } from "../api/types";
 import { usePages } from "../state/pages";
-import { count } from "../ui/amounts";
+import { counted } from "../ui/amounts";
 import { Button } from "../ui/button";
 import { State } from "../ui/facts";
 import { Empty, Loaded } from "../ui/screen";
@@ -26,8 +26,9 @@ export function RunList({ agent }: { agent: Agent }) {
                 <a class="grow cover" href={`/runs/${run.id}`}>
                   <p class="clip">{subjectOf(run)}</p>
                   <small class="gist">
-                    {WHY[run.why]}
-                    {run.tokens > 0 && ` · ${count(run.tokens)} tokens`}
+                    Run {run.id} · {WHY[run.why]}
+                    {run.steps > 0 && ` · ${counted(run.steps, "step")}`}
+                    {run.tokens > 0 && ` · ${counted(run.tokens, "token")}`}
                   </small>
                 </a>
                 <State is={run.state} />

@@ -6,8 +6,11 @@ import type { Timeline } from "../conversation/timeline";
 import { placePath } from "../state/address";
 import { useQuery } from "../state/query";
 import { hostedAgents } from "../state/realm";
+import { counted } from "../ui/amounts";
+import { Exact } from "../ui/exact";
 import { State } from "../ui/facts";
 import { Avatar, Name } from "../ui/member";
+import { Prose } from "../ui/prose";
 import { RunControls, UNFINISHED } from "./controls";
 
 async function runsIn({ channel, topic }: Timeline, state: Run["state"][], limit: number) {
@@ -27,7 +30,7 @@ export function useAnswers(timeline: Timeline) {
 }
 
 function LiveRun({ run, showsTopic }: { run: Run; showsTopic: boolean }) {
-  const { agent, state, draft, reason, steps } = run;
+  const { agent, state, draft_html, last_tool, reason, steps } = run;
   const stopped = state === "failed" || state === "blocked";
   return (
     <section class="message first live" aria-label={`Run of ${agent}`}>
@@ -42,17 +45,18 @@ function LiveRun({ run, showsTopic }: { run: Run; showsTopic: boolean }) {
             </a>
           )}
         </p>
-        {draft && UNFINISHED.includes(state) && (
-          <p class="streamed" dir="auto">
-            {draft}
-          </p>
-        )}
-        {reason && <p class={`streamed ${stopped ? "bad" : "muted"}`}>{reason}</p>}
+        {draft_html && UNFINISHED.includes(state) && <Prose html={draft_html} />}
+        {reason && <p class={`streamed ${stopped ? "note" : "muted"}`}>{reason}</p>}
         {!reason && state === "queued" && <p class="muted">Waiting for a runner to take it.</p>}
+        {state === "running" && (
+          <small class="line doing">
+            <span class="dot pulse accent" />
+            <span class="clip">{last_tool ? <Exact text={last_tool} /> : "Working…"}</span>
+          </small>
+        )}
         <div class="line wrap steering">
-          {state === "running" && <span class="dot pulse accent" />}
           <a class="button quiet" href={`/runs/${run.id}`}>
-            {steps ? `Inspect ${steps} ${steps === 1 ? "step" : "steps"}` : "Inspect"}
+            {steps ? `Inspect ${counted(steps, "step")}` : "Inspect"}
           </a>
           <RunControls run={run} look="quiet" />
         </div>

@@ -78,6 +78,7 @@ interface AreaProps {
   /** The fewest that it shows. */
   rows?: number;
   json?: boolean;
+  placeholder?: string;
   required?: boolean;
   autofocus?: boolean;
 }

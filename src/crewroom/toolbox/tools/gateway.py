@@ -69,9 +69,9 @@ def _refuse_plumbing(operation: str) -> None:
 
 
 def _shorn(value: Any, room: int | None) -> Any:
-    """Without the HTML that repeats a message, and with each string cut to the room given."""
+    """Without the HTML that repeats a text, and with each string cut to the room given."""
     if isinstance(value, dict):
-        repeated = "html" if {"id", "author", "text"} <= value.keys() else None
+        repeated = "html" if {"id", "author", "text"} <= value.keys() else "draft_html"
         return {key: _shorn(each, room) for key, each in value.items() if key != repeated}
     if isinstance(value, list):
         return [_shorn(each, room) for each in value]
