@@ -158,3 +158,36 @@ def test_one_click_gives_a_first_agent_and_ask_lets_the_person_pick(realm, ada, 
     press(dialog(page), "Send")
     sent = eventually(lambda: ada.items("message.list", channel=private))
     assert [each["text"] for each in sent] == ["What changed?"]
+
+
+def test_a_file_becomes_an_agent_whose_proposals_wait_and_whose_runs_count(ada, runner, visit):
+    page = visit(ada, "/agents")
+    press(page, "Import a Markdown file")
+    saved = "---\r\nname: rex\r\n---\r\nBe brief.\r\n".encode("utf-8-sig")
+    file = {"name": "rex.md", "mimeType": "text/markdown", "buffer": saved}
+    dialog(page).get_by_label("File").set_input_files(file)
+    press(dialog(page), "Import")
+    press(page, "Activate revision 1")
+    press(page, "Enable")
+    say(page, "I like tea")
+    run = eventually(runner.take)
+    assert "Be brief." in run.prompt()
+    run.agent("memory.add", text="Likes tea")
+    run.finish("Noted", usage={"tokens": 1200})
+
+    sidebar(page, "Attention").click()
+    press(page, "Go through them")
+    press(page, "Yes")
+    eventually(lambda: ada.items("memory.list", agent="rex"))
+    page.goto("/agents/rex?tab=memory")
+    choose(page, "Memory actions", "Edit…")
+    expect(dialog(page).get_by_role("textbox")).to_have_value("Likes tea")
+    fill(dialog(page), memory="Likes coffee")
+    press(dialog(page), "Save")
+    expect(page.get_by_role("list", name="Memories")).to_contain_text("Likes coffee")
+
+    sidebar(page, "Agents").first.click()
+    expect(region(page, "1 active · 1 enabled for you")).to_contain_text("Owned by @ada")
+    link(page, "Usage").click()
+    page.get_by_role("button", name="Tokens").click()
+    expect(page.get_by_role("img", name="Tokens by day, 1,200 in all")).to_be_visible()

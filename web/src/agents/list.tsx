@@ -38,7 +38,7 @@ function Row({ agent }: { agent: Agent }) {
           )}
           {agent.paused && <span class="tag warn">paused</span>}
         </span>
-        {agent.description && <p class="gist">{agent.description}</p>}
+        <p class="gist">{agent.description || agent.purpose}</p>
         <small>
           Owned by @{agent.owner} · enabled by {agent.enabled_by}{" "}
           {agent.enabled_by === 1 ? "person" : "people"}

@@ -4,7 +4,6 @@ import { useEffect } from "preact/hooks";
 import { call, orMissing } from "../api/call";
 import type { Schemas } from "../api/types";
 import { TextBox } from "../conversation/text-box";
-import { WHY } from "../runs/controls";
 import { address, go, parameter, placePath } from "../state/address";
 import { send } from "../state/outbox";
 import { useQuery } from "../state/query";
@@ -85,9 +84,11 @@ function AskBox({ close }: { close: () => void }) {
       <span class="grow">
         <strong>@{route.agent}</strong>{" "}
         <small>
+          in{" "}
           {route.why === "direct"
-            ? "in your private conversation"
-            : `in ${placeTitle(route.channel, route.topic)} · ${WHY[route.why]}`}
+            ? "your private conversation"
+            : placeTitle(route.channel, route.topic)}
+          {route.why === "awake" && ", where it is awake"}
         </small>
       </span>
     </>
