@@ -140,7 +140,7 @@ def test_a_run_streams_asks_and_can_be_inspected_and_redirected(ada, runner, vis
 
 
 def test_one_click_gives_a_first_agent_and_ask_lets_the_person_pick(realm, ada, visit):
-    realm.dispatcher.installation.part(ClientFinder).installed = lambda: ["codex"]
+    realm.dispatcher.installation.part(ClientFinder).installed = lambda: {"codex": None}
     page = visit(ada, "/")
     press(page, "Start with Codex")
     expect(composer(page)).to_have_attribute("placeholder", "Message @assistant")

@@ -246,7 +246,9 @@ def _stuck(ctx: Context) -> Iterator[Attention]:
             it.id,
             it.activity_at,
             title=f"@{it.handle} is stuck at a prompt",
-            detail=f"Answer it in its {it.client} terminal." if it.client else "Look at its terminal.",
+            detail=f"Answer it in its {it.client} terminal."
+            if it.client
+            else "Look at its terminal.",
             remedies=[],
             member=it.handle,
         )
