@@ -118,3 +118,17 @@ def test_the_ask_box_shows_where_a_request_will_go(ada, claude, runner):
     chosen = ada("route.preview", text="Only you", channel="general")["items"][1]
     ada.post(chosen["text"], chosen["channel"], topic=chosen["topic"])
     assert [run.job["agent"] for run in iter(runner.take, None)] == ["tia"]
+
+
+def test_a_run_shows_its_text_rendered_and_its_latest_tool_until_it_ends(ada, runner):
+    attach(ada, "rex")
+    ada.post("@rex look")
+    run = runner.take()
+    taken = [("tool", "Read"), ("tool", "Edit"), ("thought", "Hm")]
+    steps = [{"key": title, "kind": kind, "title": title} for kind, title in taken]
+    run("report", text="<i>So</i> **far**", steps=steps)
+    [live] = ada.items("run.list")
+    assert live["draft_html"].strip() == "<p>&lt;i&gt;So&lt;/i&gt; <strong>far</strong></p>"
+    assert live["last_tool"] == "Edit"
+    stopped = ada("run.stop", run=run.id)
+    assert (stopped["draft_html"], stopped["last_tool"]) == ("", "")

@@ -20,6 +20,13 @@ from crewroom.client.transport import Json
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Conflict, Invalid, TooLarge
 
+_CHOICES = [
+    ("backend", "backend {}"),
+    ("model", "model {}"),
+    ("workspace", "workspace {}"),
+    ("timeout", "a time-out of {:g} s"),
+]
+
 
 @click.group(commands=[memories.memory, runs.runs, runs.inspect, runs.stop, runs.usage])
 def agent() -> None:
@@ -202,8 +209,8 @@ def enable(as_json: bool, **fields: Any) -> None:
 def override(as_json: bool, **fields: Any) -> None:
     """Change what an agent runs with for you, within its profile's bounds."""
     runtime = as_caller().call("runtime.override", fields)
-    chosen = (runtime["effective"] or {}).items()
-    now = ", ".join(f"{name} {value}" for name, value in chosen if value)
+    chosen = runtime["effective"] or {}
+    now = ", ".join(words.format(chosen[name]) for name, words in _CHOICES if chosen.get(name))
     print_json(runtime) if as_json else say(runtime["trouble"] or f"It now runs with {now}.")
 
 
