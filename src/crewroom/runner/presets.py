@@ -191,16 +191,14 @@ def _gemini(scene: Scene) -> Setup:
         "advanced": {"ignoreLocalEnv": True},
     }
     asked = json.dumps(["run_shell_command", "read_file", "google_web_search", "web_fetch"])
+    # Without a pattern for the arguments, it runs whatever it takes for harmless, such as cat.
+    rule = f'toolName = {asked}\nargsPattern = "."\ndecision = "ask_user"\npriority = 999\n'
     setup = Setup(
         arguments=["--acp", "--approval-mode", "default"]
         + (["--model", scene.model] if scene.model else []),
         env=dict.fromkeys(("GEMINI_CLI_TRUST_WORKSPACE", "GEMINI_CLI_NO_RELAUNCH"), "true")
         | {"NO_BROWSER": "true"},
-        files={
-            ".gemini/policies/ask.toml": (
-                f'[[rule]]\ntoolName = {asked}\ndecision = "ask_user"\npriority = 999\n'
-            )
-        },
+        files={".gemini/policies/ask.toml": f"[[rule]]\n{rule}"},
         logins=[Login(theirs / "oauth_creds.json", ".gemini/oauth_creds.json")],
     )
     # It starts tools only in a folder that it trusts, and there it obeys the folder's settings.
