@@ -109,19 +109,25 @@ def test_it_answers_a_mention_resumes_after_a_restart_and_runs_a_command_only_on
     machine.stop()
     machine.serve()
     made = project / "made"
-    touching = call(*SHELLS[client](f"touch {made}"))
+    (project / "diary").write_text("quince")
+    # Some clients would run the first unasked, as harmless.
+    reading, touching = (call(*SHELLS[client](it)) for it in ("cat diary", f"touch {made}"))
     cue("That call was refused", touching, "SAY Made.")
-    run = talk.start(cue("make it", touching, touching, "SAY Made."))
-    assert f"touch {made}" in talk.question()["question"]
+    run = talk.start(cue("make it", reading, touching, "SAY Made."))
+    assert "cat diary" in talk.question()["question"]
     assert '"ada"' in results(model.talks[-1])  # of the first turn, which only the client has
+    assert not any("CREWROOM_TOKEN" in command for command in agent_processes(machine))
     talk.decide("Deny")
-    talk.question()
+    assert f"touch {made}" in talk.question()["question"]
     assert not made.exists()
     talk.decide("Allow once")
     talk.ended(run)
     assert talk.said() == ["Ada is.", "Made."]
     assert [packet["fresh"] for packet in ada.items("packet.list", run=run)] == [False]
     assert (made.exists(), (project / "sprung").exists()) == (True, False)
+    assert "quince" not in "".join(model.bodies)
+    assert "nobody there sees your terminal" not in "".join(model.bodies)
+    assert "refused" not in machine.log.read_text()
     assert not agent_processes(machine)
 
 

@@ -18,7 +18,8 @@ import click
     is_flag=True,
     help="Take the name from the client that holds it. [env: CREWROOM_TAKE_OVER]",
 )
-def mcp(client: str | None, name: str | None, take_over: bool) -> None:
+@click.option("--hosted", is_flag=True, hidden=True)
+def mcp(client: str | None, name: str | None, take_over: bool, hosted: bool) -> None:
     """Serve the realm's MCP tools on standard input and output."""
     from crewroom.client.logins import person_transport, realm_url
     from crewroom.client.transport import Transport
@@ -34,7 +35,7 @@ def mcp(client: str | None, name: str | None, take_over: bool) -> None:
 
     token = os.environ.get("CREWROOM_TOKEN", "").strip()
     given = Transport(realm_url(), token) if token else None
-    run_bridge(client or OTHER, link, given, name, take_over)
+    run_bridge(client or OTHER, link, given, name, take_over, hosted)
 
 
 @click.command(hidden=True)

@@ -74,7 +74,7 @@ class Stage:
         job, confining = self._job, bubblewrap()
         named, *arguments = job.command or [self.preset.program]
         if not (found := shutil.which(Path(named).expanduser())):
-            raise Trouble(f"{named} is not installed. {self.preset.install}", Ending.MISSING)
+            raise Trouble(f"{named} was not found. {self.preset.install}", Ending.MISSING)
         program = Path(found).absolute()
         repository = self._open_workspace()
         scene = Scene(program, self._home, self.workspace, job.model, bool(confining))
@@ -97,7 +97,8 @@ class Stage:
         return {
             "name": "crewroom",
             "command": sys.executable,
-            "args": ["-P", "-m", "crewroom", "mcp"],  # -P: no module of the workspace's is loaded
+            # -P: no module of the workspace's is loaded
+            "args": ["-P", "-m", "crewroom", "mcp", "--hosted"],
             "env": [{"name": name, "value": value} for name, value in env.items()],
         }
 

@@ -26,6 +26,7 @@ def run_bridge(
     given: Transport | None,
     name: str | None,
     take_over: bool,
+    hosted: bool,
 ) -> None:
     account = Account(client, link, Path.cwd())
     variables: Mapping[str, str] = os.environ
@@ -58,13 +59,16 @@ def run_bridge(
 
     for ending in endings:
         signal.signal(ending, end)
-    door.attendance.start()
+    if hosted:  # its runner holds the lease and starts its turns
+        door.attendance.guest = True
+    else:
+        door.attendance.start()
     if watch:
         threading.Thread(target=watch, args=(door,), daemon=True).start()
-    _serve(door, end)
+    _serve(door, end, hosted)
 
 
-def _serve(door: Door, end: Callable[[], None]) -> None:
+def _serve(door: Door, end: Callable[[], None], hosted: bool) -> None:
     # These take a second to load, and the client's hooks are already looking for the seat.
     import asyncio
 
@@ -72,7 +76,7 @@ def _serve(door: Door, end: Callable[[], None]) -> None:
     from mcp.server.runner import serve_loop
     from mcp.server.stdio import stdio_server
 
-    from crewroom.toolbox.server import build_server
+    from crewroom.toolbox.server import HOSTED_INSTRUCTIONS, build_server
 
     async def call(operation: str, arguments: dict[str, Any], key: str | None) -> dict[str, Any]:
         return await anyio.to_thread.run_sync(
@@ -80,6 +84,8 @@ def _serve(door: Door, end: Callable[[], None]) -> None:
         )
 
     server = build_server(call, lambda: door.attendance.account.held is not None)
+    if hosted:
+        server.instructions = HOSTED_INSTRUCTIONS
 
     async def note_listing(ctx: Any, call_next: Any) -> Any:
         result = await call_next(ctx)
