@@ -1,7 +1,10 @@
+import tomllib
+
 import pytest
 
 from tests.agents.hosting import enable, profile
-from tests.realms import refused
+from tests.realms import Realm, refused
+from tests.test_docs import examples
 
 
 def test_a_draft_is_for_its_owners_eyes_only(ada, bo):
@@ -101,6 +104,16 @@ def test_an_installed_client_becomes_a_profile_for_the_owner_alone(realm, ada, b
     ada("profile.adopt", backend="claude")
     names = [[it["name"] for it in who.items("profile.list")] for who in (ada, bo)]
     assert names == [["claude", "review"], ["review"]]
+
+
+def test_the_manuals_definition_and_settings_work_together(home):
+    with Realm(home, **tomllib.loads(examples("hosted.md", "toml"))) as realm:
+        bo = realm.person("bo")
+        assert bo("agent.import", text=examples("hosted.md", "markdown"))["ignored"] == []
+        bo("agent.activate", agent="rex", revision=1)
+        assert bo("agent.enable", agent="rex", profile="review")["effective"]["model"] == "sonnet"
+        assert [it["name"] for it in bo.items("profile.list")[0]["workspaces"]] == ["api"]
+        assert [it["limit"] for it in bo.items("budget.list")] == [200, 100, 5_000_000]
 
 
 THEIRS = (

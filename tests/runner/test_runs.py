@@ -36,6 +36,7 @@ def realm(home, operator, monkeypatch):
         "far": small | {"remote": True},
         "stubborn": {"command": STUBBORN},
         "farther": {"command": STUBBORN, "remote": True},
+        "broken": {"command": ["sh", "-c", "echo No such flag >&2"], "remote": True},
         "absent": {"backend": "codex"},
     }
     with Realm(home, profiles=profiles) as realm:
@@ -55,7 +56,7 @@ def talk(ada):
 
 @pytest.fixture
 def far(machine, realm, ada):
-    token = ada("profile.add_runner", name="far", profiles=["far", "farther"])["token"]
+    token = ada("profile.add_runner", name="far", profiles=["far", "farther", "broken"])["token"]
     return lambda: separate_runner(machine, realm.url, token)
 
 
@@ -222,7 +223,7 @@ def test_a_child_runs_once_when_the_runner_dies_just_after_delegating(realm, ada
     [
         ("absent", [], "missing", "npm install --global @agentclientprotocol/codex-acp"),
         ("small", ["fail", -32000, "Who are you?"], "signed_out", "profile's env"),
-        ("small", ["crash", "Too many requests"], "rate_limited", "Try again later"),
+        ("small", ["crash", "Too many requests"], "rate_limited", "Retry later. Or choose"),
     ],
 )
 def test_a_clients_trouble_shows_as_what_it_is(ada, profile, step, problem, remedy):
@@ -230,6 +231,12 @@ def test_a_clients_trouble_shows_as_what_it_is(ada, profile, step, problem, reme
     run = talk.ended(talk.start(script(step)))
     assert run["problem"] == problem
     assert remedy in run["reason"]
+
+
+def test_an_agent_that_exits_before_it_is_greeted_is_quoted(ada, far):
+    talk = Talk(ada, "helper", "broken")
+    with far():  # whose event loop fails a write in its own way
+        assert "It said: No such flag" in talk.ended(talk.start("go"))["reason"]
 
 
 def test_a_flood_of_output_is_cut_and_the_run_still_ends_well(ada, far):

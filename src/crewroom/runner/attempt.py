@@ -91,8 +91,7 @@ class Attempt:
             except Trouble as trouble:
                 self._transcript.note("The diff could not be made", trouble.detail)
         if late:
-            remedy = "Ask for less at once, or raise the time-out."
-            raise Trouble(f"It took over {self._job.timeout:g} seconds. {remedy}", Ending.TIMED_OUT)
+            raise Trouble(f"It had {self._job.timeout:g} seconds.", Ending.TIMED_OUT)
         turn.result()
 
     async def _turn(self, stage: Stage) -> None:

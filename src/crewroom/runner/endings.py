@@ -23,8 +23,7 @@ def explain(title: str, sign_in: str, said: str, code: int | None = None) -> Tro
     """Few clients use the protocol's codes for these, so their words count too."""
     quoted = f" It said: {said[-2000:]}" if said else ""
     if code in (_OUT_OF_QUOTA, _OVERLOADED, 429) or _RATE_LIMITED.search(said):
-        remedy = "Try again later, or choose another model or backend."
-        return Trouble(f"{title} has reached a rate limit. {remedy}{quoted}", Ending.RATE_LIMITED)
+        return Trouble(f"Or choose another model or backend.{quoted}", Ending.RATE_LIMITED)
     if code in (_NEEDS_LOGIN, 401) or _SIGNED_OUT.search(said):
-        return Trouble(f"{title} is signed out. {sign_in}{quoted}", Ending.SIGNED_OUT)
+        return Trouble(f"{sign_in}{quoted}", Ending.SIGNED_OUT)
     return Trouble(f"{title} stopped without an answer.{quoted}")

@@ -51,7 +51,9 @@ class Session:
             if (text := self._transcript.take_back()) not in said:
                 self._transcript.note("Its last words", text)
             raise explain(preset.title, preset.sign_in, said, error.code) from None
-        except ConnectionError:
+        except (ConnectionError, RuntimeError) as error:  # uvloop's, for a pipe that is closed
+            if isinstance(error, RuntimeError) and not process.input.is_closing():
+                raise
             raise explain(preset.title, preset.sign_in, await process.last_words()) from None
 
     async def _converse(self) -> None:
