@@ -113,3 +113,44 @@ def test_whatever_changed_drops_out_of_a_batch(feed, ada, claude, outside):
     assert (batch["approved"], len(batch["dropped"])) == ([seen[0]["id"]], 3)
     reaches(ada, cards[0], "done")
     assert sent(outside) == [{"put": "away"}]
+
+
+def test_a_yes_that_has_lapsed_sends_nothing(realm, feed, ada, claude, outside):
+    sweep(ada, claude, a="Friday?")
+    [card] = next_pass(ada)
+    ada("pause.start", agent="claude")
+    approve(ada, card["buttons"][0]["action"])
+    realm.clock.advance(days=1)
+    ada("pause.end", agent="claude")
+    action = reaches(ada, card, "to_review")["buttons"][0]["action"]
+    assert ("lapsed" in action["result"], sent(outside)) == (True, [])
+
+
+def test_a_replaced_agent_is_handed_no_buttons_work(feed, ada, claude, codex):
+    own = {"label": "Send", "action": {"connector": "agent", "tool": "send"}}
+    sweep(ada, claude, buttons=[own, ARCHIVE], a="Friday?")
+    ada("feed.bind", feed=feed, agent="codex", replace=True)
+    [card] = next_pass(ada)
+    assert [it["action"]["state"] for it in card["buttons"]] == ["denied", "proposed"]
+
+
+def test_a_members_card_is_theirs_to_see_edit_approve_and_mend(realm, ada, bo, outside):
+    realm.reconfigure(**connectors(outside, approvers=["bo"]))
+    agent = realm.caller(bo("connection.open", name="aide", session="one")["token"])
+    other = realm.caller(ada("connection.open", name="lent", session="two")["token"])
+    bo("feed.create", name="inbox", purpose="Watch my mail")
+    bo("feed.set_source", feed="inbox", name="box", brief="With your own tools")
+    bo("feed.bind", feed="inbox", agent="aide")
+    unlinked = {"arguments": {"body": "Yes, Friday."}, "connector": "mail", "cleanup": {}}
+    sweep(bo, agent, buttons=[{"label": "Send", "action": unlinked}], a="Friday?")
+    assert ada.items("action.list") == ada.items("decision.list") == []
+
+    bo("feed.bind", feed="inbox", agent="lent", replace=True)
+    sweep(bo, other, buttons=[{"label": "Send", "action": unlinked}], a="Friday, still?")
+    [card] = next_pass(bo)
+    edited = bo("card.edit_draft", card=card["id"], revision=2, text="No.")
+    outside.statuses += [200, 500]
+    approve(bo, edited["buttons"][0]["action"])
+    bo("work.retry", work=reaches(bo, card, "blocked")["buttons"][0]["action"]["cleanup_work"])
+    reaches(bo, card, "done")
+    assert sent(outside) == [{"body": "No."}, {}, {}]

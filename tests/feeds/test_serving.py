@@ -27,7 +27,16 @@ def test_only_a_bound_agent_sees_or_claims_a_feeds_work_and_a_replaced_one_is_fe
         with refused(404):
             claude(operation, **old)
     assert claude.items("feed.list") == claude.items("work.list", kind="feed") == []
-    assert codex.claim()["work"] == work
+    held = codex.claim()
+    assert held["work"] == work
+    codex("work.fail", **held, reason="No source")
+    ada("feed.unbind", feed="inbox", agent="codex")
+    ada("feed.bind", feed="inbox", agent="claude")
+    ada("work.retry", work=work)
+    assert claude.claim()["work"] == work
+    ada("feed.create", name="second", purpose="An agent may serve several")
+    ada("feed.bind", feed="second", agent="claude")
+    assert ada("feed.collect", feed="second")["id"] == claude.claim(slot="second")["work"]
 
 
 def test_a_feed_is_shared_with_a_channels_people_to_read(feed, ada, bo, claude, codex):
@@ -83,6 +92,9 @@ def test_a_released_or_abandoned_claim_is_dead_and_its_token_shows_nowhere(
         ada("feed.pass", feed=feed),
         claude("feed.brief", **second),
         ada("audit.list"),
+        ada("feed.reassign", work=work, agent="claude"),
+        claude("work.list", kind="feed"),
+        claude("work.history", work=work),
         claude.wake(),
     ]
     realm.clock.advance(seconds=5)
@@ -92,6 +104,8 @@ def test_a_released_or_abandoned_claim_is_dead_and_its_token_shows_nowhere(
         for operation, more in [
             ("work.complete", {}),
             ("work.fail", {"reason": "x"}),
+            ("work.block", {"reason": "x"}),
+            ("work.release", {}),
             ("feed.brief", {}),
         ]:
             with refused(409, code="stale_token"):
@@ -143,11 +157,13 @@ def test_missed_ticks_fold_and_an_unchanged_source_wakes_nobody(realm, feed, ada
     held = claude.claim()
     record(claude, held)
     claude("feed.sweep", **held)
-    claude("feed.propose_schedule", **held, cron="@hourly")
+    for cron in ("@weekly", "@hourly"):
+        claude("feed.propose_schedule", **held, cron=cron)
     claude("work.complete", **held)
     assert (after(days=1), claude.wake()) == (0, None)
     assert ada("feed.get", feed=feed)["checked_at"]
-    decide(ada, asked(ada)[0]["id"])
+    [question] = asked(ada)
+    decide(ada, question["id"])
     outside.statuses.append(500)
     assert after(hours=1) == 1
 
@@ -172,6 +188,13 @@ def test_a_hosted_agent_serves_a_feed_and_sees_no_other(realm, feed, ada, bo, cl
     lazy.prompt()
     lazy.finish("Nothing to it")
     assert "only after feed.sweep" in ada("work.get", work=lazy.id)["reason"]
+    ada("work.retry", work=lazy.id)
+    again = runner.take()
+    assert (again.id, "feed.record" in again.prompt()) == (lazy.id, True)
+    ada("feed.bind", feed=feed, agent="claude", replace=True)
+    with refused(401):
+        again.agent("feed.brief", work=again.id)
+    assert claude.claim()["work"] == lazy.id
     bo.post("Show me ada's cards", enable(bo))
     with refused(404):
         runner.take().agent("card.get", card=card["id"])

@@ -8,8 +8,8 @@ def policy(ada):
     return ada("feed.get", feed="inbox")["policy"]["text"]
 
 
-def give_feedback(ada, claude, card):
-    ada("feed.instruct", feed="inbox", scope="card", card=card["id"], text="Never these")
+def give_feedback(ada, claude, card, text="Never these"):
+    ada("feed.instruct", feed="inbox", scope="card", card=card["id"], text=text)
     claude("work.complete", **claude.claim(), result="Noted")
 
 
@@ -41,6 +41,8 @@ def test_an_instruction_on_a_card_stays_with_that_card(feed, ada, claude):
         "Cut it down",
     ]
     assert (revised["blocks"][0]["text"], policy(ada)) == ("Yes.", "Be picky.")
+    changes = [it["change"] for it in ada.items("feed.history", feed=feed, card=a["id"])]
+    assert changes == ["revised", "said of the card", "written"]
 
 
 def test_a_button_that_instructs_settles_its_card_when_the_work_is_done(feed, ada, claude):
@@ -80,6 +82,8 @@ def test_a_newer_sweep_makes_a_rejudgment_stale(feed, ada, claude, codex):
     sweep(ada, codex, b="2")
     with refused(409):
         claude("feed.rejudge", **held, order=[], removed=[card["id"]])
+    with refused(409, code="stale"):
+        claude("work.retry", work=work)
     assert ("stale" in ada("work.get", work=work)["reason"], keys(next_pass(ada))) == (
         True,
         ["a", "b"],
@@ -96,12 +100,17 @@ def test_learning_takes_two_yeses_and_can_be_reverted(feed, ada, claude):
     assert (asked(ada), claude("work.claim")["status"]) == ([], "idle")
 
     give_feedback(ada, claude, card)
-    decide(ada, asked(ada)[0]["id"])
+    give_feedback(ada, claude, card, "Nor those")
+    [offer] = asked(ada)
+    decide(ada, offer["id"])
     held = claude.claim()
     inputs = claude("feed.brief", **held)["inputs"]
     ada("card.edit_draft", card=card["id"], revision=1, text="Later feedback")
     assert claude("feed.brief", **held)["inputs"] == inputs
-    assert ("Never these" in str(inputs), inputs["policy"]) == (True, "Be picky.")
+    assert inputs["history"] == [
+        {"what": "said of the card", "card": "About a", "detail": text}
+        for text in ("Never these", "Nor those")
+    ]
     with refused(409, code="step_missing"):
         claude("work.complete", **held)
     theirs = claude("feed.propose_policy", **held, text="Be picky.\nNever these.")
@@ -114,16 +123,28 @@ def test_learning_takes_two_yeses_and_can_be_reverted(feed, ada, claude):
     ada("feed.set_policy", feed=feed, base=2, revert_to=1)
     origins = [it["origin"] for it in ada.items("feed.policies", feed=feed)]
     assert (origins, policy(ada)) == (["reverted to 1", "learned", "first"], "Be picky.")
+    claude("work.fail", **held, reason="The edit of the draft is offered when the pass ends.")
+    next_pass(ada)
+    assert [it["purpose"] for it in asked(ada)] == ["learning"]
 
 
 def test_a_proposal_on_an_outdated_revision_is_refused(feed, ada, claude):
     ada("feed.instruct", feed=feed, scope="settings", text="Be kinder")
-    proposal = claude("feed.propose_policy", **claude.claim(), text="Be kind.")
+    held = claude.claim()
+    claude("feed.brief", **held)
+    proposal = claude("feed.propose_policy", **held, text="Be kind.")
     ada("feed.set_policy", feed=feed, base=1, text="Be strict.")
     for outdated in (
         lambda: decide(ada, proposal["decision"]),
+        lambda: claude("feed.propose_policy", **held, text="Be kinder."),
         lambda: ada("feed.set_policy", feed=feed, base=1, revert_to=1),
     ):
         with refused(409, code="stale"):
             outdated()
     assert (policy(ada), ada("feed.get", feed=feed)["proposal"]["outdated"]) == ("Be strict.", True)
+    claude("feed.brief", **held)
+    assert claude("feed.propose_policy", **held, text="Be fair.")["base"] == 2
+    ada("feed.update", feed=feed, archived=True)
+    with refused(409, "archived"):
+        claude("work.retry", work=held["work"])
+    assert asked(ada) == []

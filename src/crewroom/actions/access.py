@@ -47,7 +47,8 @@ CONCERNS_READER = or_(
     _a.reviewer_id == READER,
     MAY_ANSWER,
     grants.c.granter_id == READER,
-    READER_IS_ADMIN,
+    # A card is private until its button is pressed.
+    and_(READER_IS_ADMIN, or_(_a.reviewer_id.is_(None), _a.work_id.is_not(None))),
 )
 _ALL = (
     select(

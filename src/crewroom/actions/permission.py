@@ -17,6 +17,7 @@ from crewroom.members.models import MemberState
 from crewroom.operations.context import Context
 from crewroom.store.statement import Row
 from crewroom.work.access import load_item
+from crewroom.work.leases import holds_feed_work
 from crewroom.work.lifecycle import record
 from crewroom.work.models import WorkKind
 from crewroom.work.planning import insert_item
@@ -78,8 +79,8 @@ def standing(ctx: Context, action: Row) -> tuple[Connector, Row]:
 def seek_permission(ctx: Context, action: Row, lasts: float) -> None:
     connector, proposer = standing(ctx, action)
     sources: list[Row] = []
-    # What another member wrote never rides on the proposer's grants, nor does a card's button.
-    covered = ctx.actor.id == proposer.id and action.reviewer_id is None
+    # What another member wrote never rides on the proposer's grants, nor what a source may have.
+    covered = ctx.actor.id == proposer.id and not action.reviewer_id and not holds_feed_work(ctx)
     only_of = ctx.actor.person_id if ctx.actor.run else None
     for use in uses_of(action):
         if covered and effect_on(ctx, connector, proposer, use) is not Effect.ALLOW:
@@ -142,6 +143,7 @@ def queue_step(ctx: Context, action: Row, kind: WorkKind, assignee_id: int | Non
         action.proposer_id,
         action_id=action.id,
         assignee_id=assignee_id,
+        person_id=action.reviewer_id,
         rank=0,  # a person has just said yes, and is waiting to see it happen
     )
     record(ctx, load_item(ctx, work_id), "created")

@@ -158,16 +158,18 @@ def stop_unstarted(ctx: Context, action: Row, why: str) -> None:
     cancel(ctx, item, why)
 
 
+def _keep_agents_off_buttons(ctx: Context, action: Row) -> None:
+    if action.reviewer_id and not ctx.actor.is_person:
+        raise Forbidden("This is a card's button, which stays as it was shown. Rewrite the card.")
+
+
 @operation("action.edit", Scope.WRITE, replay=replay_action)
 def edit(ctx: Context, request: EditAction) -> Action:
     """Change an action that has not started. Any yes to its earlier form is void."""
     action = lock_action(ctx, request.action)
     if ctx.actor.id not in (action.proposer_id, action.reviewer_id) and not action.may_approve:
         raise Forbidden("Only its proposer, or a person who may approve it, may edit an action.")
-    if action.reviewer_id and not ctx.actor.is_person:
-        raise Forbidden(
-            "This is a card's button, which stays as its reviewer sees it. Rewrite the card."
-        )
+    _keep_agents_off_buttons(ctx, action)
     if ctx.actor.run and not (
         action.topic_id and load_topic(ctx, action.topic_id).channel_id == ctx.actor.home_id
     ):
@@ -204,6 +206,7 @@ def withdraw(ctx: Context, request: OneAction) -> Action:
     action = lock_action(ctx, request.action)
     if not answers_for(ctx, action.proposer_id):
         raise Forbidden(f"Only @{action.proposer}, or its person, may withdraw this.")
+    _keep_agents_off_buttons(ctx, action)
     ctx.db.update(actions, action.id, receipt=f"withdrawn by @{ctx.actor.handle}")
     stop_unstarted(ctx, action, "It was withdrawn.")
     return fresh_action(ctx, action.id)

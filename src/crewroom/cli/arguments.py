@@ -22,6 +22,7 @@ agent_argument = click.argument("agent", shell_complete=completion.agents)
 key_option = click.option(
     "--key", metavar="KEY", help="An idempotency key: sent again with it, a write happens once."
 )
+feed_argument = click.argument("feed", shell_complete=completion.feeds)
 cursor_option = click.option("--cursor", metavar="CURSOR", help="Go on from an earlier page.")
 
 _UNITS = {"seconds": 1, "minutes": limits.MINUTE, "hours": limits.HOUR, "days": limits.DAY}
@@ -50,6 +51,14 @@ def at_terminal() -> bool:
 
 def text_or_stdin(ctx: click.Context, _: click.Parameter, typed: str | None) -> str | None:
     return read_stdin(limits.BODY_SIZE) if typed == "-" and not ctx.resilient_parsing else typed
+
+
+def text_from_editor(text: str) -> str:
+    if not at_terminal():
+        raise Invalid("Without a terminal there is no editor. Give the text, or - to pipe it in.")
+    if (edited := click.edit(text)) is None:
+        raise Invalid("The editor saved nothing, so nothing was changed.")
+    return edited.removeprefix("\ufeff").rstrip()
 
 
 def channel_argument(*, required: bool) -> _Decorator:

@@ -19,6 +19,8 @@ _COMMANDS = {
     "action.deny": "action deny {action}",
     "action.reconcile": "action reconcile {action} {happened}",
     "decision.get": "attention answer {decision}",
+    "feed.next_pass": "feed review {feed}",
+    "feed.collect": "feed run {feed}",
     "work.retry": "work retry {work}",
     "work.cancel": "work cancel {work}",
     "message.post": "post {channel} --topic {topic} {text}",

@@ -87,6 +87,10 @@ def topics(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
     return _starting(dict.fromkeys(each["name"] for each in found), typed)
 
 
+def feeds(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
+    return _starting((each["name"] for each in _items("feed.list", limit=limits.PAGE)), typed)
+
+
 def _ids(operation: str, **arguments: Any) -> Callable[..., list[str]]:
     def complete(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
         found = _items(operation, **arguments, limit=limits.PAGE)

@@ -9,7 +9,7 @@ from crewroom.client.transport import Json
 _LAUNCH = {"backend": "backend {}", "model": "model {}", "workspace": "workspace {}"}
 
 
-def _part(name: str, text: str | None) -> None:
+def show_part(name: str, text: str | None) -> None:
     if text:
         show_aside(name)
         show_words(spelled_out(text))
@@ -51,23 +51,23 @@ def show_action(action: Json) -> None:
     show_words(spelled_out(action["label"]), "bold")
     who = {"proposer": "proposed by @{}", "editor": "edited by @{}", "approver": "answered by @{}"}
     _facts(action, **who, task="for work {}")
-    _part("connector", f"{action['connector']}: {action['destination']}")
-    _part("account", action["account"])
-    _part("tool", action["tool"])
-    _part("arguments", _exact(action["arguments"]))
+    show_part("connector", f"{action['connector']}: {action['destination']}")
+    show_part("account", action["account"])
+    show_part("tool", action["tool"])
+    show_part("arguments", _exact(action["arguments"]))
     for number, evidence in enumerate(action["evidence"], 1):
-        _part(f"evidence {number}", evidence)
-    _part("clean-up, under the same yes", action["cleanup"] and _exact(action["cleanup"]))
+        show_part(f"evidence {number}", evidence)
+    show_part("clean-up, under the same yes", action["cleanup"] and _exact(action["cleanup"]))
     for field in ("result", "receipt", "cleanup_state"):
-        _part(field.replace("cleanup_", "clean-up's "), action[field])
+        show_part(field.replace("cleanup_", "clean-up's "), action[field])
     show_heading("digest", action["digest"])
 
 
 def show_decision(decision: Json) -> None:
     show_heading(f"question {decision['id']}", f"{decision['state']}, from @{decision['asker']}")
     show_words(spelled_out(decision["question"]))
-    _part("options", "\n".join(decision["options"]))
-    _part(f"answer by @{decision['answerer']}", decision["answer"])
+    show_part("options", "\n".join(decision["options"]))
+    show_part(f"answer by @{decision['answerer']}", decision["answer"])
 
 
 def show_agent(agent: Json, revision: str) -> None:
@@ -75,13 +75,13 @@ def show_agent(agent: Json, revision: str) -> None:
     show_words(agent["display_name"], "bold")
     _facts(agent, owner="owned by @{}", enabled_by="enabled by {}")
     for field in ("description", "purpose", "instructions"):
-        _part(field, agent[field])
-    _part("capabilities", ", ".join(agent["capabilities"]))
+        show_part(field, agent[field])
+    show_part("capabilities", ", ".join(agent["capabilities"]))
     if runtime := agent["runtime"]:
         show_heading("your runtime", f"{runtime['state']} on {runtime['profile']}")
         if runtime["effective"]:
             _facts(runtime["effective"], **_LAUNCH, timeout="time-out {:g} s")
-        _part("trouble", runtime["trouble"])
+        show_part("trouble", runtime["trouble"])
 
 
 def show_run(run: Json, steps: list[Json], packets: list[Json]) -> None:
@@ -91,8 +91,8 @@ def show_run(run: Json, steps: list[Json], packets: list[Json]) -> None:
     if run["profile"]:
         used = {"tokens": "{:,} tokens", "usd": "{:,.2f} USD"}
         _facts(run, revision="revision {}", profile="profile {}", **_LAUNCH, **used)
-    _part("reason", run["reason"])
-    _part("its answer so far", run["draft"])
+    show_part("reason", run["reason"])
+    show_part("its answer so far", run["draft"])
     for step in steps:
         show_aside(f"{local_time(step['at'])}  {step['kind']}  {spelled_out(step['status'])}")
         show_words("\n".join(filter(None, [step["title"], step["detail"], step["diff"]])))
@@ -103,4 +103,4 @@ def show_run(run: Json, steps: list[Json], packets: list[Json]) -> None:
         show_heading(f"packet {packet['id']}", given or "not given")
         for part in packet["parts"]:
             about = f"{part['origin']}, {part['state']}, {part['retention']}, {part['hash']}"
-            _part(about, part["content"] or part["preview"])
+            show_part(about, part["content"] or part["preview"])

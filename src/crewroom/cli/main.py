@@ -36,6 +36,7 @@ COMMANDS = {
     "action": "approving",
     "agent": "agents",
     "ask": "runs",
+    "feed": "feeds",
     "pause": "overseeing",
     "resume": "overseeing",
     "audit": "overseeing",
@@ -60,7 +61,7 @@ COMMANDS = {
 _SECTIONS = {
     "Start": ("serve", "connect", "disconnect", "doctor", "invite"),
     "Talk": ("post", "read", "inbox", "search", "tail", "download", "drop"),
-    "Work and decide": ("attention", "work", "action", "pause", "resume", "audit"),
+    "Work and decide": ("attention", "work", "action", "feed", "pause", "resume", "audit"),
     "Hosted agents": ("ask", "agent"),
     "Look around": ("channels", "topics", "members"),
     "Keep order": ("rules", "ban", "hide"),

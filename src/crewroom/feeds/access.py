@@ -29,6 +29,7 @@ _ALL = (
 )
 FEEDS = _ALL.where(or_(_f.owner_id == READER, _bound, _shared))
 _ANY = Statement(_ALL.where(_f.id == param("ref")))
+_ACTIVE = Statement(_ALL.where(_f.owner_id == param("owner"), ~_f.archived).order_by(_f.id))
 _BY_ID = Statement(FEEDS.where(_f.id == param("ref")))
 _BY_NAME = Statement(FEEDS.where(_f.name == param("ref")))
 
@@ -46,6 +47,10 @@ def load_feed(ctx: Context, feed_id: int) -> Row:
     """Locked, for the server's own use. All that changes in a feed changes under this lock."""
     ctx.db.lock_row(feeds, feed_id)
     return ctx.db.all(_ANY, ref=feed_id)[0]
+
+
+def active_feeds(ctx: Context, owner_id: int) -> list[Row]:
+    return ctx.db.all(_ACTIVE, owner=owner_id)
 
 
 def find_feed(ctx: Context, feed_id: int) -> Row | None:
@@ -72,6 +77,10 @@ def own_feed(ctx: Context, ref: int | str, *, archived: bool = False) -> Row:
     return load_feed(ctx, feed.id)
 
 
+def announce(ctx: Context, feed: Row) -> None:
+    ctx.emit_to("feed.changed", [feed.owner_id], feed.channel_id, feed=feed.id)
+
+
 def note(
     ctx: Context,
     feed: Row,
@@ -86,4 +95,4 @@ def note(
     ctx.db.insert(
         feed_history, at=ctx.now, change=change, detail=detail, feedback=feedback, **about
     )
-    ctx.emit_to("feed.changed", [feed.owner_id], feed.channel_id, feed=feed.id)
+    announce(ctx, feed)

@@ -5,6 +5,7 @@ from sqlalchemy import select
 
 from crewroom.agents.access import runtime_of, trouble_with
 from crewroom.feeds.access import OneFeed, load_feed, note, own_feed
+from crewroom.feeds.cards import void_own_tools
 from crewroom.feeds.jobs import hand_to, unfinished
 from crewroom.feeds.models import Agents, Bound
 from crewroom.feeds.tables import bindings, feeds
@@ -65,6 +66,7 @@ def _settle(ctx: Context, feed: Row, default_id: int | None, leaving: list[int])
         if item.assignee_id in (None, *leaving) and item.assignee_id != default_id:
             hand_to(ctx, feed, load_item(ctx, item.id), default_id)
     for agent_id in leaving:
+        void_own_tools(ctx, feed, agent_id)
         ctx.db.run(_UNBIND, feed=feed.id, agent=agent_id)
         ctx.db.run(_FORGET, feed=feed.id, agent=agent_id)
         note(ctx, feed, "unbound", f"@{access_member(ctx, agent_id).handle}")

@@ -5,6 +5,7 @@ from collections import defaultdict
 from sqlalchemy import Boolean, and_, case, func, select
 
 from crewroom.actions.access import load_action, load_actions, show_action
+from crewroom.actions.connectors.catalogue import Connectors
 from crewroom.actions.models import ActionState
 from crewroom.actions.proposing import stop_unstarted
 from crewroom.actions.tables import actions
@@ -92,15 +93,19 @@ def revisions_of(ctx: Context, rows: list[Row], *, latest: bool = False) -> dict
     return {revision.card_id: revision for revision in found}
 
 
+def _withdraw(ctx: Context, action_id: int, why: str, *, approved_too: bool) -> None:
+    ctx.db.lock_row(actions, action_id)
+    action = load_action(ctx, action_id)
+    if action.state in (ActionState.PROPOSED, *[ActionState.APPROVED] * approved_too):
+        ctx.db.update(actions, action.id, receipt=why)
+        stop_unstarted(ctx, action, why)
+
+
 def withdraw_proposals(
     ctx: Context, revision: Row, why: str, *, approved_too: bool = False
 ) -> None:
-    stoppable = (ActionState.PROPOSED, *[ActionState.APPROVED] * approved_too)
     for action_id in filter(None, revision.actions):
-        ctx.db.lock_row(actions, action_id)
-        if (action := load_action(ctx, action_id)).state in stoppable:
-            ctx.db.update(actions, action.id, receipt=why)
-            stop_unstarted(ctx, action, why)
+        _withdraw(ctx, action_id, why, approved_too=approved_too)
 
 
 def void_revision(ctx: Context, feed: Row, revision_id: int, why: str) -> None:
@@ -109,6 +114,16 @@ def void_revision(ctx: Context, feed: Row, revision_id: int, why: str) -> None:
     ctx.db.update(card_revisions, revision.id, stale=True)
     withdraw_proposals(ctx, revision, why, approved_too=True)
     note(ctx, feed, "outdated", why, card_id=revision.card_id)
+
+
+def void_own_tools(ctx: Context, feed: Row, agent_id: int) -> None:
+    """An agent that leaves the feed must not be handed a button's work afterwards."""
+    connectors = ctx.realm.part(Connectors)
+    for revision in revisions_of(ctx, live_cards(ctx, feed), latest=True).values():
+        for action in load_actions(ctx, [it for it in revision.actions if it]).values():
+            own = action.connector in connectors and not connectors[action.connector].by_server
+            if own and action.proposer_id == agent_id:
+                _withdraw(ctx, action.id, "Its agent has left the feed.", approved_too=True)
 
 
 def _standing(card: Row, revision: Row, theirs: list[Row]) -> tuple[CardState, str | None]:
@@ -136,17 +151,9 @@ def _show(ctx: Context, card: Row, revision: Row, known: dict[int, Row], cited: 
         action = known.get(action_id)
         if action and button["draft"] and isinstance(action.arguments.get(button["draft"]), str):
             draft = action.arguments[button["draft"]]  # what would be sent is what is shown
-        buttons.append(
-            Button(
-                **button
-                | {
-                    "action": show_action(ctx, action)
-                    if action and action.concerns_reader
-                    else None
-                },
-                kind="action" if action else "dismiss" if button["dismiss"] else "instruction",
-            )
-        )
+        kind = "action" if action else "dismiss" if button["dismiss"] else "instruction"
+        seen = show_action(ctx, action) if action and action.concerns_reader else None
+        buttons.append(Button(**button | {"kind": kind, "action": seen}))
     blocks = [
         Block(**block | ({"text": draft} if block["type"] == "draft" and draft is not None else {}))
         for block in content["blocks"]

@@ -7,7 +7,7 @@ from pydantic import Field
 from sqlalchemy import select
 
 from crewroom.actions.models import Reading
-from crewroom.actions.proposing import Arguments, ToolName
+from crewroom.actions.proposing import Call
 from crewroom.actions.reading import fetch
 from crewroom.feeds.access import OneFeed, access_feed, find_feed, note
 from crewroom.feeds.cards import EVIDENCE, live_cards, show_cards, void_revision
@@ -18,6 +18,7 @@ from crewroom.feeds.models import (
     Brief,
     CardState,
     CardSummary,
+    Citable,
     Evidence,
     Job,
     MindUse,
@@ -32,6 +33,7 @@ from crewroom.feeds.tables import (
     card_revisions,
     cards,
     citations,
+    feed_jobs,
     feeds,
     snapshots,
     source_runs,
@@ -43,7 +45,7 @@ from crewroom.kernel.digests import digest_of
 from crewroom.kernel.errors import Conflict, Forbidden, Invalid, NotFound
 from crewroom.kernel.vault import digest
 from crewroom.operations.actor import Scope
-from crewroom.operations.context import Context
+from crewroom.operations.context import Context, Installation
 from crewroom.operations.registry import operation
 from crewroom.operations.shapes import AnyCase, Id, Input, Phrase, TableName, Tidy, prose
 from crewroom.store.statement import Row, Statement, among, param
@@ -54,6 +56,7 @@ from crewroom.work.states import DONE
 Key = Annotated[str, Field(min_length=1, max_length=limits.PATH_LENGTH), Tidy]
 Short = Annotated[str, *prose(limits.QUESTION_LENGTH)]
 
+_BRIEF_CARDS = 40  # so that a brief fits into one tool result
 _MIND = {
     MindUse.WEIGHT: "Let mind weight what you read.",
     MindUse.INVESTIGATE: (
@@ -89,10 +92,9 @@ _OUTDATED = Statement(
 )
 
 
-class Read(UnderClaim):
+class Read(UnderClaim, Call):
     source: TableName
-    tool: ToolName
-    arguments: Arguments = Field({})
+    offset: int = Field(0, ge=0, description="Leave out this many characters of the result.")
 
 
 class NewSnapshot(Input):
@@ -141,13 +143,9 @@ def _show_runs(ctx: Context, runs: list[Row]) -> list[SourceRun]:
     return [SourceRun(**run._asdict(), snapshots=kept[run.id]) for run in runs]
 
 
-def _show_sweep(
-    ctx: Context, feed: Row, sweep_id: int | None, guidance: str | None = None
-) -> Sweep:
-    if (sweep := ctx.db.first(_SWEEP, id=sweep_id or 0, feed=feed.id)) is None:
-        raise NotFound("The feed has no such sweep. feed.collect asks for one.")
-    runs = _show_runs(ctx, ctx.db.all(_OF_SWEEP, sweep=sweep.id))
-    return Sweep(**sweep._asdict(), mind=sweep.mind_id, runs=runs, guidance=guidance)
+def _recorded(ctx: Context, item: Row, guidance: str) -> Recorded:
+    runs = _show_runs(ctx, ctx.db.all(_OF_ATTEMPT, attempt=item.attempt_id))
+    return Recorded(runs=[Citable(**run.model_dump()) for run in runs], guidance=guidance)
 
 
 @operation("feed.brief", Scope.WRITE)
@@ -155,11 +153,17 @@ def brief(ctx: Context, request: UnderClaim) -> Brief:
     """Under a claim: all that you need to know of the feed for this item."""
     feed, item, job = under_claim(ctx, request)
     mind = view_for(ctx, feed) if job.job == Job.COLLECT else None
-    shown = show_cards(ctx, live_cards(ctx, feed), latest=True)
-    use = mind and (
-        f" {_MIND[feed.mind]} If you do, give feed.sweep its id as mind, and give influence on "
-        "just the cards that it changed."
-    )
+    ctx.db.update(feed_jobs, item.id, briefed_policy=feed.policy)
+    live = [] if job.job in (Job.LEARN, Job.SETTINGS) else live_cards(ctx, feed)
+    shown = [it for it in show_cards(ctx, live, latest=True) if it.state is not CardState.DONE]
+    hints = ["connector.list {} has the arguments of the tools that sources and buttons use."]
+    if len(shown) > _BRIEF_CARDS:
+        hints.append(f"Only the newest {_BRIEF_CARDS} of {len(shown)} open cards are listed.")
+    if mind:
+        hints.append(
+            f"{_MIND[feed.mind]} If you do, give feed.sweep its id as mind, and give influence on "
+            "just the cards that it changed."
+        )
     return Brief(
         job=job.job,
         instruction=item.instruction,
@@ -168,28 +172,30 @@ def brief(ctx: Context, request: UnderClaim) -> Brief:
         policy=current_policy(ctx, feed),
         sources=show_sources(ctx, feed),
         card=job.card_id,
-        cards=[CardSummary(**dict(card)) for card in shown if card.state is not CardState.DONE],
+        cards=[CardSummary(**dict(card)) for card in shown[-_BRIEF_CARDS:]],
         inputs={} if job.job == Job.COLLECT else job.inputs,
         mind=mind,
-        guidance=f"connector.list has the arguments of each source's tools.{use or ''}",
+        guidance=" ".join(hints),
     )
 
 
-@operation("feed.read", Scope.WRITE, then=fetch)
+async def _fetch(realm: Installation, request: Read, allowed: Reading) -> Reading:
+    reading = await fetch(realm, request, allowed)
+    return reading.model_copy(update={"result": reading.result[request.offset :]})
+
+
+@operation("feed.read", Scope.WRITE, then=_fetch)
 def read(ctx: Context, request: Read) -> Reading:
     """Under a claim: call one of the reads that a source may use. It is logged."""
     feed, _, _ = under_claim(ctx, request, Job.COLLECT, Job.CARD, Job.FEED)
     source = access_source(ctx, feed, request.source)
-    if request.tool not in source.tools:
+    tool = request.tool or next(iter(source.tools), "")
+    if tool not in source.tools:
         raise Forbidden(f"This source may use only: {', '.join(source.tools) or 'your own tools'}.")
-    owners_read(ctx, feed, source.connector, request.tool).check(request.tool, request.arguments)
-    call = {
-        "connector": source.connector,
-        "tool": request.tool,
-        "digest": digest_of(request.arguments),
-    }
-    ctx.audit("connector.read", feed=feed.id, **call)
-    return Reading(connector=source.connector, tool=request.tool)
+    owners_read(ctx, feed, source.connector, tool).check(tool, request.arguments)
+    call = {"connector": source.connector, "tool": tool}
+    ctx.audit("connector.read", feed=feed.id, digest=digest_of(request.arguments), **call)
+    return Reading(**call)
 
 
 def _record(ctx: Context, feed: Row, item: Row, run: NewRun) -> None:
@@ -218,12 +224,11 @@ def record(ctx: Context, request: Record) -> Recorded:
         raise Conflict("You have recorded the sweep already. Write cards, or work.complete.")
     for run in request.runs:
         _record(ctx, feed, item, run)
-    runs = _show_runs(ctx, ctx.db.all(_OF_ATTEMPT, attempt=item.attempt_id))
-    return Recorded(runs=runs, guidance="Once every source has a run, call feed.sweep.")
+    return _recorded(ctx, item, "Once every source has a run, call feed.sweep.")
 
 
 @operation("feed.sweep", Scope.WRITE)
-def sweep(ctx: Context, request: NewSweep) -> Sweep:
+def sweep(ctx: Context, request: NewSweep) -> Recorded:
     """Under a claim: make the runs that you recorded the feed's current sweep."""
     feed, item, job = under_claim(ctx, request, Job.COLLECT)
     if job.fulfilled_in == item.attempt_id:
@@ -245,7 +250,7 @@ def sweep(ctx: Context, request: NewSweep) -> Sweep:
     for stale in (it for it in unfinished(ctx, feed) if it.job == Job.REJUDGE):
         cancel(ctx, load_item(ctx, stale.id), "It is stale: a newer sweep has landed.")
     note(ctx, feed, "swept", request.summary)
-    return _show_sweep(ctx, feed, sweep_id, "Now card.write what deserves it, and work.complete.")
+    return _recorded(ctx, item, "Now card.write what deserves it, and work.complete.")
 
 
 def follow_work(ctx: Context, signal: WorkMoved) -> None:
@@ -266,7 +271,11 @@ def follow_work(ctx: Context, signal: WorkMoved) -> None:
 def get_sweep(ctx: Context, request: GetSweep) -> Sweep:
     """Show a sweep with its source runs and their judgments."""
     feed = access_feed(ctx, request.feed)
-    return _show_sweep(ctx, feed, request.sweep or feed.sweep_id)
+    found = ctx.db.first(_SWEEP, id=request.sweep or feed.sweep_id or 0, feed=feed.id)
+    if found is None:
+        raise NotFound("The feed has no such sweep. feed.collect asks for one.")
+    runs = _show_runs(ctx, ctx.db.all(_OF_SWEEP, sweep=found.id))
+    return Sweep(**found._asdict(), mind=found.mind_id, runs=runs)
 
 
 @operation("snapshot.get", Scope.READ)

@@ -6,16 +6,15 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 from sqlalchemy import select
 
-from crewroom.decisions.access import state_of
-from crewroom.decisions.lifecycle import DecisionChanged, open_decision, withdraw_decision
-from crewroom.decisions.models import YES, DecisionKind, DecisionState, Purpose
-from crewroom.decisions.tables import decisions
+from crewroom.chat.markdown import gist_of
+from crewroom.decisions.lifecycle import DecisionChanged
+from crewroom.decisions.models import YES, Purpose
 from crewroom.feeds.access import OneFeed, access_feed, load_feed, note, own_feed
 from crewroom.feeds.jobs import UnderClaim, fulfil, queue_job, under_claim, unfinished
 from crewroom.feeds.models import Job, Policy, Proposal
-from crewroom.feeds.tables import cards, feed_history, feeds, policies
+from crewroom.feeds.questions import ask_owner, open_question
+from crewroom.feeds.tables import card_revisions, cards, feed_history, feeds, policies
 from crewroom.kernel import limits
-from crewroom.kernel.digests import digest_of
 from crewroom.kernel.errors import Conflict, NotFound
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
@@ -29,19 +28,25 @@ from crewroom.work.states import DONE
 PolicyText = Annotated[str, *prose(limits.POLICY_LENGTH)]
 Number = Annotated[int, Field(ge=1, le=2**31 - 1)]
 
+_LESSONS, _LESSON_LENGTH = 25, 300  # so that a brief fits into one tool result
+
 _p, _h = policies.c, feed_history.c
 _of_feed = select(policies, _p.number.label("revision")).where(_p.feed_id == param("feed"))
 _POLICY = Statement(_of_feed.where(_p.number == param("number")))
 _POLICIES = Statement(
     _of_feed.where(_p.number < param("before", Id)).order_by(_p.number.desc()).limit(param("limit"))
 )
-_DECISION = Statement(select(decisions).where(decisions.c.id == param("id")))
-_SINCE = Statement(
-    select(_h.id, _h.change, _h.detail, _h.feedback, cards.c.key.label("card"))
+_OWNERS_DOINGS = Statement(
+    select(_h.id, _h.change, _h.detail, _h.feedback, card_revisions.c.content)
     .outerjoin(cards, cards.c.id == _h.card_id)
+    .outerjoin(
+        card_revisions,
+        (card_revisions.c.card_id == cards.c.id) & (card_revisions.c.number == cards.c.latest),
+    )
     .where(_h.feed_id == param("feed"), _h.id > param("after"), _h.id <= param("up_to"))
-    .order_by(_h.id.desc())
-    .limit(limits.PAGE)
+    .where(_h.member_id == param("owner"), _h.feedback | _h.card_id.is_not(None))
+    .order_by(_h.feedback.desc(), _h.id.desc())
+    .limit(_LESSONS)
 )
 
 
@@ -69,24 +74,9 @@ def _require_current(feed: Row, base: int) -> None:
     if base != feed.policy:
         raise Conflict(
             f"That was written against revision {base} of the policy, which is at {feed.policy} "
-            "now. Start again from that one.",
+            "now. Start again from that one, which feed.get or feed.brief shows.",
             code="stale",
         )
-
-
-def ask_owner(ctx: Context, feed: Row, purpose: Purpose, question: str, **terms: object) -> int:
-    return open_decision(
-        ctx,
-        kind=DecisionKind.CONFIRM,
-        purpose=purpose,
-        question=question,
-        digest=digest_of([question, terms]),
-        terms={"feed": feed.id, **terms},
-        asker_id=ctx.actor.id,
-        of=[feed.owner],
-        topic_id=None,
-        lasts=limits.INVITATION_LIFE,
-    )
 
 
 def _diff(ctx: Context, feed: Row, base: int, text: str) -> str:
@@ -95,8 +85,7 @@ def _diff(ctx: Context, feed: Row, base: int, text: str) -> str:
 
 
 def open_proposal(ctx: Context, feed: Row) -> Proposal | None:
-    decision = ctx.db.first(_DECISION, id=feed.proposal_id or 0)
-    if decision is None or state_of(ctx, decision) is not DecisionState.OPEN:
+    if (decision := open_question(ctx, feed, Purpose.POLICY)) is None:
         return None
     base, text = decision.terms["base"], decision.terms["text"]
     return Proposal(
@@ -111,29 +100,35 @@ def open_proposal(ctx: Context, feed: Row) -> Proposal | None:
 
 def _propose(ctx: Context, feed: Row, base: int, text: str) -> Proposal:
     _require_current(feed, base)
-    if feed.proposal_id:
-        withdraw_decision(ctx, feed.proposal_id)
     question = f"Change the policy of the feed {feed.name}?\n\n{_diff(ctx, feed, base, text)}"
-    decision_id = ask_owner(ctx, feed, Purpose.POLICY, question, base=base, text=text)
-    ctx.db.update(feeds, feed.id, proposal_id=decision_id)
+    ask_owner(ctx, feed, Purpose.POLICY, question, base=base, text=text)
     note(ctx, feed, "policy proposed")
     proposal = open_proposal(ctx, load_feed(ctx, feed.id))
     assert proposal is not None
     return proposal
 
 
-def follow_work(ctx: Context, signal: WorkMoved) -> None:
-    """Offer to learn when the feed falls idle after real feedback, and only once for it."""
-    if signal.after.feed_id is None or signal.after.state != DONE:
+def _doings(ctx: Context, feed: Row, after: int, up_to: int = LAST_ID) -> list[Row]:
+    """The owner's own words, and as far as there is room, what they did with cards."""
+    found = ctx.db.all(_OWNERS_DOINGS, feed=feed.id, owner=feed.owner_id, after=after, up_to=up_to)
+    return sorted(found, key=lambda entry: entry.id)
+
+
+def offer_learning(ctx: Context, feed: Row) -> None:
+    """When the feed is idle after real feedback, and only once for it. An open offer grows."""
+    since = _doings(ctx, feed, feed.offered_id)
+    if not any(entry.feedback for entry in since) or unfinished(ctx, feed):
         return
-    feed = load_feed(ctx, signal.after.feed_id)
-    since = ctx.db.all(_SINCE, feed=feed.id, after=feed.offered_id, up_to=LAST_ID)
-    if any(entry.feedback for entry in since) and not unfinished(ctx, feed):
-        question = (
-            f"Learn from your feedback on the feed {feed.name}? You will see the new policy first."
-        )
-        ask_owner(ctx, feed, Purpose.LEARNING, question, after=feed.offered_id, up_to=since[0].id)
-        ctx.db.update(feeds, feed.id, offered_id=since[0].id)
+    earlier = open_question(ctx, feed, Purpose.LEARNING)
+    after = earlier.terms["after"] if earlier else feed.offered_id
+    question = f"Learn from your feedback on the feed {feed.name}? You see the new policy first."
+    ask_owner(ctx, feed, Purpose.LEARNING, question, after=after, up_to=since[-1].id)
+    ctx.db.update(feeds, feed.id, offered_id=since[-1].id)
+
+
+def follow_work(ctx: Context, signal: WorkMoved) -> None:
+    if signal.after.feed_id and signal.after.state == DONE:
+        offer_learning(ctx, load_feed(ctx, signal.after.feed_id))
 
 
 def follow_decision(ctx: Context, signal: DecisionChanged) -> None:
@@ -145,13 +140,17 @@ def follow_decision(ctx: Context, signal: DecisionChanged) -> None:
         _require_current(feed, terms["base"])
         save_policy(ctx, feed, terms["text"], "learned")
         return
-    entries = ctx.db.all(_SINCE, feed=feed.id, after=terms["after"], up_to=terms["up_to"])
     history = [
-        {"what": it.change, "card": it.card, "detail": it.detail and it.detail[:1000]}
-        for it in reversed(entries)
+        {
+            "what": it.change,
+            "card": it.content and gist_of(it.content["title"]),
+            "detail": it.detail
+            and it.detail[:_LESSON_LENGTH] + "…" * (len(it.detail) > _LESSON_LENGTH),
+        }
+        for it in _doings(ctx, feed, terms["after"], terms["up_to"])
     ]
-    inputs = {"base": feed.policy, "policy": current_policy(ctx, feed).text, "history": history}
-    queue_job(ctx, feed, Job.LEARN, "Propose a policy from the feedback", inputs=inputs)
+    title = "Propose a policy from the feedback"
+    queue_job(ctx, feed, Job.LEARN, title, inputs={"history": history})
 
 
 class ProposePolicy(UnderClaim):
@@ -183,7 +182,7 @@ def propose_policy(ctx: Context, request: ProposePolicy) -> Proposal:
     """Under a claim to learn, or on settings: put a new policy text before the feed's owner."""
     feed, item, job = under_claim(ctx, request, Job.LEARN, Job.SETTINGS)
     fulfil(ctx, item)
-    return _propose(ctx, feed, job.inputs.get("base", feed.policy), request.text)
+    return _propose(ctx, feed, job.briefed_policy or feed.policy, request.text)
 
 
 @operation("feed.edit_proposal", Scope.WRITE)

@@ -72,8 +72,19 @@ class SourceRun(Output):
     snapshots: list[Evidence]
 
 
+class Keyed(Output):
+    id: int
+    key: str
+
+
+class Citable(Output):
+    id: int
+    source: str
+    snapshots: list[Keyed]
+
+
 class Recorded(Output):
-    runs: list[SourceRun]
+    runs: list[Citable] = Field(description="All of this claim's, for cards to cite.")
     guidance: str
 
 
@@ -84,7 +95,6 @@ class Sweep(Output):
     mind: int | None = Field(description="The update of what was on your mind that it used.")
     question: str | None
     runs: list[SourceRun]
-    guidance: str | None = None
 
 
 class Bound(Output):
@@ -233,7 +243,6 @@ class CardSummary(Output):
     id: int
     key: str
     title: str
-    why: str
     state: CardState
     stale: bool
 

@@ -5,7 +5,6 @@ from datetime import datetime
 from typing import Annotated
 
 from pydantic import Field
-from sqlalchemy import select
 
 from crewroom.actions import deciding
 from crewroom.actions.access import load_action
@@ -14,7 +13,15 @@ from crewroom.actions.permission import standing
 from crewroom.actions.proposing import EditAction, edit
 from crewroom.decisions.lifecycle import DecisionChanged
 from crewroom.decisions.models import YES
-from crewroom.feeds.access import OneFeed, access_feed, load_feed, note, own_feed
+from crewroom.feeds.access import (
+    OneFeed,
+    access_feed,
+    active_feeds,
+    announce,
+    load_feed,
+    note,
+    own_feed,
+)
 from crewroom.feeds.cards import (
     CARDS,
     DISMISSED,
@@ -29,6 +36,7 @@ from crewroom.feeds.cards import (
     withdraw_proposals,
 )
 from crewroom.feeds.jobs import unfinished
+from crewroom.feeds.learning import offer_learning
 from crewroom.feeds.models import Batch, Card, CardState, Dropped, Pass
 from crewroom.feeds.tables import card_revisions, cards, feeds
 from crewroom.kernel import limits
@@ -40,7 +48,6 @@ from crewroom.operations.shapes import LAST_ID, Id, Page, Paged, prose
 from crewroom.store.statement import Row, Statement, param
 from crewroom.work.access import show_items
 
-_OWNED = Statement(select(feeds).where(feeds.c.owner_id == param("owner")).order_by(feeds.c.id))
 _PAST = Statement(
     CARDS.where(cards.c.feed_id == param("feed"), cards.c.live == param("live"))
     .where(cards.c.id < param("before"))
@@ -93,7 +100,7 @@ def due_cards(ctx: Context, feed: Row) -> list[Card]:
 
 def awaiting_review(ctx: Context) -> Iterator[tuple[Row, int, datetime]]:
     """Each of the caller's feeds that has cards to review, with how many, and the newest's time."""
-    for feed in ctx.db.all(_OWNED, owner=ctx.actor.id):
+    for feed in active_feeds(ctx, ctx.actor.id):
         if due := due_cards(ctx, feed):
             yield feed, len(due), max(card.created_at for card in due)
 
@@ -129,9 +136,7 @@ def next_pass(ctx: Context, request: OneFeed) -> Pass:
     for place, (card, shown) in enumerate(
         zip(live, show_cards(ctx, live, latest=True), strict=True)
     ):
-        revised = card.latest != (card.shown or card.latest) or (
-            not card.shown and not card.reopened
-        )
+        revised = card.shown != card.latest if card.shown else not card.reopened
         removed = card.removing and shown.state is CardState.TO_REVIEW
         if removed or (shown.state is CardState.DONE and not (revised and shown.dismissed)):
             withdraw_proposals(ctx, latest[card.id], "Its card was put away.")
@@ -143,7 +148,8 @@ def next_pass(ctx: Context, request: OneFeed) -> Pass:
                 cards, card.id, shown=card.latest, place=place, disposition=OPEN, removing=False
             )
     ctx.db.update(feeds, feed.id, pass_number=feed.pass_number + 1)
-    ctx.emit_to("feed.changed", [feed.owner_id], feed.channel_id, feed=feed.id)
+    announce(ctx, feed)
+    offer_learning(ctx, feed)
     return _show_pass(ctx, load_feed(ctx, feed.id))
 
 
@@ -201,7 +207,7 @@ def edit_draft(ctx: Context, request: EditDraft) -> Card:
 
 
 def _card_of(ctx: Context, owner_id: int, action_id: int) -> tuple[Row, Row, Row] | None:
-    for feed in ctx.db.all(_OWNED, owner=owner_id):
+    for feed in active_feeds(ctx, owner_id):
         live = live_cards(ctx, feed)
         for card_id, revision in revisions_of(ctx, live, latest=True).items():
             if action_id in revision.actions:
@@ -215,7 +221,7 @@ def follow_decision(ctx: Context, signal: DecisionChanged) -> None:
     if decision.answer != YES or not decision.terms.get("reviewer"):
         return
     found = _card_of(ctx, decision.terms["reviewer"], decision.action_id)
-    if found is None or found[0].archived or found[1].disposition != OPEN:
+    if found is None or found[1].disposition != OPEN:
         raise Conflict("Its card is put away. Bring that back to review first.")
     feed, card, revision = found
     withdraw_proposals(ctx, revision, "Another of its card's buttons was pressed.")

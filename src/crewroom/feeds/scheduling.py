@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import secrets
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -16,11 +17,11 @@ from crewroom.actions.connectors.base import Connector, Verdict
 from crewroom.actions.connectors.catalogue import call_once
 from crewroom.decisions.lifecycle import DecisionChanged
 from crewroom.decisions.models import YES, Purpose
-from crewroom.feeds.access import OneFeed, load_feed, note, own_feed
+from crewroom.feeds.access import OneFeed, announce, load_feed, note, own_feed
 from crewroom.feeds.jobs import UnderClaim, queue_job, under_claim, unfinished
-from crewroom.feeds.learning import ask_owner
 from crewroom.feeds.mind import has_unused_update
 from crewroom.feeds.models import Job, Schedule
+from crewroom.feeds.questions import ask_owner, withdraw_questions
 from crewroom.feeds.sources import owners_read, sources_of
 from crewroom.feeds.tables import feeds
 from crewroom.kernel.errors import Refusal
@@ -56,9 +57,13 @@ def _cron(typed: str) -> str:
     raise ValueError("give minute, hour, day, month and weekday, such as 0 9 * * 1-5")
 
 
+@functools.cache
+def _zones() -> dict[str, str]:
+    return {zone.lower(): zone for zone in available_timezones()}
+
+
 def _zone(typed: str) -> str:
-    wanted = typed.lower().replace(" ", "_")
-    if zone := next((it for it in available_timezones() if it.lower() == wanted), None):
+    if zone := _zones().get(typed.lower().replace(" ", "_")):
         return zone
     raise ValueError("give a time zone such as Europe/Lisbon or UTC")
 
@@ -88,7 +93,9 @@ def _set(ctx: Context, feed: Row, cron: str | None, zone: str) -> Schedule:
 @operation("feed.schedule", Scope.WRITE)
 def schedule(ctx: Context, request: SetSchedule) -> Schedule:
     """Set when your feed collects, as a cron line in a time zone."""
-    return _set(ctx, own_feed(ctx, request.feed), request.cron, request.zone)
+    feed = own_feed(ctx, request.feed)
+    withdraw_questions(ctx, feed, Purpose.SCHEDULE)
+    return _set(ctx, feed, request.cron, request.zone)
 
 
 @operation("feed.propose_schedule", Scope.WRITE)
@@ -163,6 +170,7 @@ def _conclude(ctx: Context, feed_id: int, probed: dict[str, str]) -> None:
     same = all(it.probed and it.probed == probed.get(it.name) for it in sources_of(ctx, feed))
     if same and not has_unused_update(ctx, feed):
         ctx.db.update(feeds, feed.id, checked_at=ctx.now)
+        announce(ctx, feed)
     else:
         _queue(ctx, feed, probed)
 

@@ -22,6 +22,7 @@ from crewroom.feeds.binding import show_agents
 from crewroom.feeds.jobs import unfinished
 from crewroom.feeds.learning import PolicyText, current_policy, open_proposal, save_policy
 from crewroom.feeds.models import Entry, Feed, MindUse, Start
+from crewroom.feeds.questions import withdraw_questions
 from crewroom.feeds.reviewing import due_cards
 from crewroom.feeds.sources import SetSource, set_source, show_sources
 from crewroom.feeds.starts import STARTS, Recipe
@@ -193,8 +194,10 @@ def update(ctx: Context, request: UpdateFeed) -> Feed:
     if values:
         ctx.db.update(feeds, feed.id, **values)
         note(ctx, feed, "changed", ", ".join(values))
-    for item in unfinished(ctx, feed) if request.archived else []:
-        cancel(ctx, load_item(ctx, item.id), "Its feed was archived.")
+    if request.archived:
+        withdraw_questions(ctx, feed)
+        for item in unfinished(ctx, feed):
+            cancel(ctx, load_item(ctx, item.id), "Its feed was archived.")
     return show_feed(ctx, load_feed(ctx, feed.id))
 
 

@@ -1,5 +1,6 @@
 """A feed's sources: what to read, with which connector reads, and how far it has been read."""
 
+from collections.abc import Iterator
 from typing import Annotated
 
 from pydantic import Field
@@ -11,8 +12,8 @@ from crewroom.actions.permission import effect_on
 from crewroom.actions.proposing import ToolName
 from crewroom.decisions.audience import is_named
 from crewroom.decisions.grants import Use
-from crewroom.feeds.access import OneFeed, note, own_feed
-from crewroom.feeds.models import Source
+from crewroom.feeds.access import OneFeed, active_feeds, note, own_feed
+from crewroom.feeds.models import RunStatus, Source
 from crewroom.feeds.tables import source_runs, sources
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Conflict, Forbidden, Invalid, NotFound
@@ -31,6 +32,7 @@ _ALL = Statement(
         _runs.add_columns(_r.checkpoint).where(_r.counts).label("checkpoint"),
         _runs.add_columns(_r.status).label("status"),
         _runs.add_columns(_r.error).label("error"),
+        _runs.add_columns(_r.at).label("read_at"),
     )
     .where(_s.feed_id == param("feed"))
     .order_by(_s.id)
@@ -43,6 +45,12 @@ def sources_of(ctx: Context, feed: Row) -> list[Row]:
 
 def show_sources(ctx: Context, feed: Row) -> list[Source]:
     return [Source(**source._asdict()) for source in sources_of(ctx, feed)]
+
+
+def failing_sources(ctx: Context) -> Iterator[tuple[Row, Row]]:
+    """Of the caller's feeds. Without a word on these, they would pass for quiet ones."""
+    for feed in active_feeds(ctx, ctx.actor.id):
+        yield from ((feed, it) for it in sources_of(ctx, feed) if it.status == RunStatus.FAILED)
 
 
 def access_source(ctx: Context, feed: Row, name: str) -> Row:

@@ -33,8 +33,8 @@ STARTS = {
         kind="git",
         purpose="Watch our repository's health, and bring me what is going wrong.",
         brief=(
-            "Read the log since the checkpoint, and the branches. Snapshot what you rely on, with "
-            "the commit or the branch as the key. The next checkpoint is the newest commit."
+            "Read the log after the checkpoint, and the branches. Snapshot what you rely on, with "
+            "the commit or the branch as the key. The next checkpoint is the one that log gives."
         ),
         tools=("status", "log", "branches", "show"),
         policy=(
@@ -47,8 +47,8 @@ STARTS = {
         kind="rss",
         purpose="Read the news for me, and bring me the few items that matter.",
         brief=(
-            "Read the entries since the checkpoint. Snapshot those that you make cards of, with "
-            "their ids as keys. The next checkpoint is the time of the newest entry."
+            "Read the entries after the checkpoint. Snapshot those that you make cards of, with "
+            "their ids as keys. The next checkpoint is the one that entries gives."
         ),
         tools=("status", "entries"),
         policy=(

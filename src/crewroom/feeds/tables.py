@@ -22,7 +22,8 @@ feeds = Table(
     Column("sweep_id", Id),
     required("pass_number", Integer),
     required("offered_id", Id),  # learning has been offered for the history up to here
-    Column("proposal_id", Id),  # the latest decision on a new policy
+    # The latest decision of each purpose. A newer one takes its place.
+    *(Column(f"{purpose}_id", Id) for purpose in ("learning", "policy", "schedule")),
     required("archived", Boolean),
     UniqueConstraint("owner_id", "name"),
 )
@@ -69,6 +70,7 @@ feed_jobs = Table(
     Column("card_id", Id),
     Column("sweep_id", Id),
     required("inputs", JSON),  # fixed when it is queued
+    Column("briefed_policy", Integer),  # the revision that its agent last saw
     Column("fulfilled_in", Id),  # the attempt that took its required step
 )
 

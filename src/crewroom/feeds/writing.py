@@ -1,6 +1,7 @@
 """Writing a card. A button that acts outside becomes a proposed action there and then."""
 
 import json
+from collections.abc import Iterable
 from typing import Annotated, Any, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -19,7 +20,7 @@ from crewroom.feeds.cards import (
 )
 from crewroom.feeds.collecting import Key, Short
 from crewroom.feeds.jobs import UnderClaim, under_claim
-from crewroom.feeds.models import BlockType, Card, CardState, Job
+from crewroom.feeds.models import BlockType, Card, CardState, Evidence, Job
 from crewroom.feeds.tables import card_revisions, cards, citations, snapshots, source_runs, sweeps
 from crewroom.kernel import limits
 from crewroom.kernel.digests import digest_of
@@ -147,6 +148,18 @@ def _cited(ctx: Context, feed: Row, request: WriteCard, own: Card | None) -> lis
     return [row for row in usable if (row.id in wanted if wanted else row.run in request.runs)]
 
 
+def _with_drafts_linked(request: WriteCard) -> WriteCard:
+    """An argument that only repeats the draft would be sent unchanged after the person's edit."""
+    draft = next((block.text.strip() for block in request.blocks if block.type == "draft"), "")
+
+    def linked(button: NewButton) -> NewButton:
+        arguments = button.action.arguments if button.action and draft else {}
+        found = (k for k, it in arguments.items() if isinstance(it, str) and it.strip() == draft)
+        return button.model_copy(update={"draft": button.draft or next(found, None)})
+
+    return request.model_copy(update={"buttons": [linked(it) for it in request.buttons]})
+
+
 def _propose(
     ctx: Context, feed: Row, request: WriteCard, button: NewButton, cited: list[Row]
 ) -> int | None:
@@ -166,6 +179,19 @@ def _propose(
         return add_action(ctx, proposal, reviewer_id=feed.owner_id).id
     except Noted as noted:  # half a card must not be kept
         raise noted.refusal from None
+
+
+def _stands(ctx: Context, old: Row, was: Card, job: Row, cited: list[Row], digest: str) -> bool:
+    """New wording alone neither brings back what the person has settled, nor undoes their edit."""
+    revision = revisions_of(ctx, [old], latest=True)[was.id]
+    touched = was.state is not CardState.TO_REVIEW or old.removing or revision.draft is not None
+    same = bool(cited) and _facts(cited) == _facts(was.evidence)
+    unmoved = job.job == Job.COLLECT and touched and same
+    return not was.stale and (unmoved or revision.digest == digest)
+
+
+def _facts(evidence: Iterable[Row | Evidence]) -> list[tuple[str, str, str]]:
+    return sorted({(it.source, it.key, it.hash) for it in evidence})
 
 
 def _card_for(ctx: Context, feed: Row, old: Row | None, key: str) -> tuple[int, int]:
@@ -200,14 +226,11 @@ def write(ctx: Context, request: WriteCard) -> Card:
     if request.influence and ctx.db.scalar(_MIND, sweep=feed.sweep_id) is None:
         raise Invalid("The sweep used no update of the person's mind. Leave out influence.")
     cited = _cited(ctx, feed, request, was if job.job != Job.COLLECT else None)
-    content = request.model_dump(
-        mode="json", include={"title", "why", "influence", "blocks", "buttons"}
-    )
-    digest = digest_of([content, sorted((it.source, it.key, it.hash) for it in cited)])
-    unchanged = (
-        was and not was.stale and revisions_of(ctx, [old], latest=True)[was.id].digest == digest
-    )
-    if was and unchanged and job.job != Job.CARD:
+    request = _with_drafts_linked(request)
+    shown = {"title", "why", "influence", "blocks", "buttons"}
+    content = request.model_dump(mode="json", include=shown)
+    digest = digest_of([content, _facts(cited)])
+    if was and job.job != Job.CARD and _stands(ctx, old, was, job, cited, digest):
         return was
     card_id, number = _card_for(ctx, feed, old, request.key)
     revision_id = ctx.db.insert(

@@ -120,6 +120,7 @@ HANDLERS: Handlers = {
         following_runs.follow_work,
         collecting.follow_work,
         learning.follow_work,
+        jobs.follow_retry,
     ],
     lifecycle.Completing: [jobs.require_steps],
     notifying.Sent: [routing.route],

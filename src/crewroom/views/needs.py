@@ -15,6 +15,7 @@ from crewroom.decisions.access import DECISIONS, MAY_ANSWER, decider
 from crewroom.decisions.models import DecisionState, Purpose
 from crewroom.decisions.tables import decisions
 from crewroom.feeds.reviewing import awaiting_review
+from crewroom.feeds.sources import failing_sources
 from crewroom.kernel import limits
 from crewroom.members.directory import MEMBERS, READER, READER_IS_ADMIN, READERS_OWN, reader
 from crewroom.members.models import Activity, MemberState
@@ -139,6 +140,19 @@ def _cards(ctx: Context) -> Iterator[Attention]:
         )
 
 
+def _sources(ctx: Context) -> Iterator[Attention]:
+    for feed, source in failing_sources(ctx):
+        yield _row(
+            Need.STOPPED,
+            f"source{source.id}",
+            source.read_at,
+            title=f"The feed {feed.name} could not read {source.name}",
+            detail=gist_of(source.error or "Its agent gave no reason."),
+            remedies=[_do("Try again", "feed.collect", feed=feed.id)],
+            feed=feed.id,
+        )
+
+
 def _candidates(ctx: Context) -> Iterator[Attention]:
     if waiting := _open(ctx, candidates=True):
         yield _row(
@@ -215,6 +229,7 @@ def _stopped(ctx: Context) -> Iterator[Attention]:
             remedies=remedies,
             member=it.assignee or it.creator,
             work=it.id,
+            feed=it.feed_id,
             channel=it.channel,
             topic=it.topic,
         )
@@ -298,6 +313,7 @@ def needs_of(ctx: Context) -> Iterator[Attention]:
         _cards,
         _unknown,
         _stopped,
+        _sources,
         _artifacts,
         _stuck,
         _silent,

@@ -1,6 +1,7 @@
 """Who sees a work item: its channel's readers.
 
-One with no channel is for its creator's side and its assignee, and unless it is a feed's, admins.
+One with no channel is for its creator's side, its assignee, the person whom it is done for and,
+unless it is a feed's, admins.
 """
 
 from collections import defaultdict
@@ -32,6 +33,7 @@ VISIBLE = or_(
         or_(
             _w.creator_id.in_(READERS_OWN),
             _w.assignee_id == READER,
+            _w.person_id == READER,
             and_(READER_IS_ADMIN, _w.feed_id.is_(None)),
         ),
     ),

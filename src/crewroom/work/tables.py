@@ -14,12 +14,12 @@ work = Table(
     refers("channel_id", "channels", nullable=True),  # tasks have one, and a topic in it
     refers("creator_id", "members"),
     refers("assignee_id", "members", nullable=True, index=True),
-    refers("person_id", "members", nullable=True),  # on whose runtime a hosted agent does it
+    refers("person_id", "members", nullable=True),  # whose runtime, or whose card, it is for
     refers("parent_id", "work", nullable=True, index=True),
     refers("blocker_id", "work", nullable=True),  # the dependency that blocks it
     Column("message_id", Id),
     Column("action_id", Id),
-    Column("feed_id", Id, index=True),  # a claimant holds one item of a feed at a time
+    Column("feed_id", Id),  # a claimant holds one item of a feed at a time
     required("lost", Integer),
     required("created_at", Moment),
     required("changed_at", Moment),
@@ -28,6 +28,7 @@ work = Table(
     Column("guidance", Text),  # for its claimant, if it has steps of its own
     Column("reason", Text),
     Column("result", Text),
+    Index("work_of_feed", "feed_id", "state"),
     Index("work_in_order", "state", "rank", "id"),
     sqlite_autoincrement=True,
 )

@@ -51,6 +51,10 @@ async def call(chat: Substrate, request: Call) -> Json:
         return await claim_in_parts(chat, request.arguments, operation=request.operation)
     result = _shorn(await chat.call(request.operation, request.arguments), None)
     notes = []
+    if request.operation == "feed.read" and size(result) > _ROOM:  # what is cut would go unread
+        result["result"] = clip(result["result"], _ROOM - 100)
+        offset = int(request.arguments.get("offset") or 0) + len(result["result"])
+        notes.append(f"The result is cut. For the rest, call again with offset {offset}.")
     exact = request.operation == "action.verify"  # it answers once, with the call to make
     if size(result) > _ROOM and not exact and (shorter := _shorn(result, _TEXT)) != result:
         result = shorter

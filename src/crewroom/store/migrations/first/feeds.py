@@ -21,7 +21,8 @@ def _feeds() -> None:
         refers("default_id", "members", True),
         *required(name=Text, purpose=Text, policy=Integer, mind=Text, zone=Text),
         *required(pass_number=Integer, offered_id=ID, archived=Boolean),
-        *optional(cron=Text, next_at=MOMENT, checked_at=MOMENT, sweep_id=ID, proposal_id=ID),
+        *optional(cron=Text, next_at=MOMENT, checked_at=MOMENT, sweep_id=ID),
+        *optional(learning_id=ID, policy_id=ID, schedule_id=ID),
         UniqueConstraint("owner_id", "name"),
     )
     index("feeds", "next_at")
@@ -48,7 +49,7 @@ def _feeds() -> None:
         "feed_jobs",
         refers("id", "work", primary_key=True, autoincrement=False),
         *required(job=Text, inputs=JSON),
-        *optional(card_id=ID, sweep_id=ID, fulfilled_in=ID),
+        *optional(card_id=ID, sweep_id=ID, briefed_policy=Integer, fulfilled_in=ID),
     )
     op.create_table(
         "mind_updates",

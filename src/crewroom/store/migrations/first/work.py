@@ -78,7 +78,7 @@ def _work() -> None:
     )
     index("work", "assignee_id")
     index("work", "parent_id")
-    index("work", "feed_id")
+    op.create_index("work_of_feed", "work", ["feed_id", "state"])
     op.create_index("work_in_order", "work", ["state", "rank", "id"])
     op.create_table(
         "dependencies",

@@ -1,0 +1,105 @@
+"""Setting a feed up, and reviewing it, from a terminal."""
+
+import os
+import pty
+import re
+import subprocess
+
+import pytest
+
+from tests.cli.test_work import remedy
+from tests.feeds.tending import REPLY, connectors, sent, sweep
+from tests.realms import Realm, eventually
+
+
+@pytest.fixture
+def realm(home, outside):
+    settings = connectors(outside)
+    settings["connectors"]["news"] = {"kind": "rss", "urls": [outside.url], "read_by": ["ada"]}
+    with Realm(home, **settings) as realm:
+        yield realm
+
+
+@pytest.fixture
+def feed(crewroom, ada, claude):
+    crewroom.env["CREWROOM_TOKEN"] = ada.token
+    crewroom("feed", "create", "Inbox", "Watch my mail")
+    crewroom("feed", "source", "inbox", "box", "New", "--connector", "box", "--tool", "request")
+    assert "You tend feed 1" in crewroom("feed", "bind", "inbox", "@Claude").stdout
+    return lambda *words, **options: crewroom("feed", *words, **options)
+
+
+def test_a_feed_is_set_up_and_changed(feed, crewroom, ada, claude, codex):
+    assert re.search(r"news +Read the news.* news\n", feed("starts").stdout)
+    assert "read_by" in feed("create", "code", "--start", "repository", code=2).stderr
+    feed("create", "world", "--start", "News")
+    assert "source news, reads news: status entries" in feed("show", "world").stdout
+    assert "until you bind an agent" in feed("run", "world").stdout
+    feed("source", "inbox", "BOX", "-", stdin="\ufeffOnly from Cy\r\n")
+    feed("schedule", "inbox", "@daily", "--zone", "europe/lisbon")
+    assert "(Europe/Lisbon), next" in feed("schedule", "inbox", "0 9 * * *").stdout
+    feed("change", "inbox", "--share", "#general", "--mind", "weight")
+    shown = crewroom.json("feed", "show", "inbox")
+    [source] = shown["sources"]
+    assert (source["brief"].strip(), source["tools"]) == ("Only from Cy", ["request"])
+    assert (shown["channel"], shown["mind"], shown["cron"]) == ("general", "weight", "0 9 * * *")
+    assert "private" in feed("change", "inbox", "--private").stdout
+    assert "only when you ask" in feed("schedule", "inbox", "off").stdout
+    assert "The launch\n" in feed("mind", "The launch", "Taxes", "--publisher", "codex").stdout
+    assert "Nothing is posted" in feed("mind", "--clear").stderr
+
+    feed("bind", "inbox", "codex")
+    work = crewroom.json("feed", "say", "inbox", "Be kinder", "--settings")["id"]
+    assert "for @codex" in feed("reassign", work, "codex").stdout
+    codex("feed.propose_policy", **codex.claim(), text="Be kind.")
+    assert "+Be kinder." in feed("set-policy", "inbox", "Be kinder.", "--proposal").stdout
+    answer = re.search(r"crewroom (.*)", feed("policy", "inbox").stderr)[1]
+    crewroom(*answer.split(), "yes")
+    feed("set-policy", "inbox", "Be strict.")
+    feed("set-policy", "inbox", "--revert", 2)
+    assert "revision 4  reverted to 2\n  │ Be kinder." in feed("policy", "inbox", "-a").stdout
+    assert "served by @claude." in feed("unbind", "inbox", "codex").stdout
+    feed("change", "world", "--archive")
+    assert re.search(r"world +@ada +archived", feed("list").stdout)
+
+
+def test_cards_are_reviewed_by_single_commands(feed, crewroom, ada, claude, outside):
+    sweep(ada, claude, a="Friday?\x1b[2J\ncard 9  done", b="Buy now")
+    assert "next pass: 2" in feed("cards", "inbox").stderr
+    assert "button 1: action 1 on mail" in crewroom(*remedy(crewroom, "Review")).stdout
+    assert "  │ Friday?\\x1b[2J\n  │ card 9  done" in feed("card", 1).stdout
+    old = ada("action.get", action=1)["digest"]
+    feed("draft", 1, "No, Monday.")
+    assert "action show 1" in feed("press", 1, 1, code=2).stderr
+    feed("press", 1, 1, "--digest", old, code=5)
+    feed("press", 1, 1, "--digest", ada("action.get", action=1)["digest"])
+    assert eventually(lambda: sent(outside))[0] == {"to": "cy", "body": "No, Monday."}
+    assert feed("dismiss", 2).stdout == "Card 2 is dismissed\n"
+    assert feed("dismiss", 2, "--undo").stdout == "Card 2 is to review\n"
+    feed("say", "inbox", "Shorter", "--card", 2, "--sweep", code=2)
+    feed("say", "inbox", "Shorter", "--card", 2)
+    assert re.search(r"2 +queued +About b", feed("cards", "inbox").stdout)
+
+
+def test_a_pass_is_gone_through_at_a_terminal(feed, crewroom, ada, claude, outside):
+    buttons = [REPLY, {"label": "File it", "instruction": "File it"}]
+    sweep(ada, claude, buttons=buttons, a="Friday?", b="Buy now", c="Receipt")
+    keys, screen = pty.openpty()
+    env = crewroom.env | {"EDITOR": "sed -i s/Friday/Monday/"}
+    command = [crewroom.machine.command, "feed", "review", "inbox"]
+    with subprocess.Popen(command, env=env, stdin=screen, stdout=screen, stderr=screen) as review:
+        try:
+            for typed in ["d", "U", "x", "e", "1", "y", "d", "2", "q"]:
+                shown = b""
+                while not shown.endswith(b"]: "):
+                    shown += os.read(keys, 4096)
+                assert typed != "y" or b'"body": "Yes, Monday."' in shown
+                os.write(keys, f"{typed}\n".encode())
+            assert review.wait(30) == 0
+        finally:
+            review.kill()
+            os.close(keys)
+            os.close(screen)
+    assert eventually(lambda: sent(outside))[0] == {"to": "cy", "body": "Yes, Monday."}
+    _, b, c = ada("feed.pass", feed="inbox")["cards"]
+    assert (b["dismissed"], c["state"]) == (True, "queued")
