@@ -6,6 +6,8 @@ Each runs as a process of its own, with CREWROOM_URL and CREWROOM_TOKEN in its e
 import math
 import time
 
+from scripted_feed import tend
+
 from crewroom.client import Client
 
 crew = Client()
@@ -43,6 +45,7 @@ def ann():
         crew.complete(claim, action.result)
     elif crew.work(claim.work.id).claimant:  # or else the person has cancelled it
         crew.fail(claim, f"Publishing is {action.state}.")
+    tend(crew)
 
 
 def bob():

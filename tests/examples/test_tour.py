@@ -46,6 +46,16 @@ def test_work_is_recovered_one_yes_makes_one_call_and_nothing_is_left(tour, tmp_
         ada.approve(ada.action(row.action))
         tour.prints(r'connector got: 1\s+POST /publish {"package": "example", "version": "1.2"}\n@')
         assert [each.state for each in ada.tasks()] == ["done"] * 3
+
+        tour.prints("That is the tour")
+        feed = {"feed": "reports"}
+        eventually(lambda: not ada.call("feed.pass", feed)["work"])
+        first, *others = ada.call("feed.next_pass", feed)["cards"]
+        reply = ada.approve(ada.action(first["buttons"][0]["action"]["id"]))
+        assert (ada.action(reply.id, wait=30).result.endswith("Sent."), len(others)) == (True, 2)
+        ada.call("feed.instruct", feed | {"scope": "sweep", "text": "Typos last"})
+        offer = eventually(lambda: [row for row in ada.attention() if row.decision])[0]
+        assert offer.title.startswith("Learn from your feedback")
     started = psutil.Process(tour.pid).children(recursive=True)
     tour.send_signal(signal.SIGINT)
     assert tour.wait() == 0

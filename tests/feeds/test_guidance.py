@@ -94,7 +94,7 @@ def test_the_guidance_alone_leads_through_collecting_steering_and_learning(feed,
     assert ada("feed.get", feed=feed)["policy"]["text"] == "Be picky.\nNo lunches"
 
 
-def test_over_mcp_a_long_read_and_a_full_feeds_brief_lose_nothing(feed, ada, claude, outside):
+def test_over_mcp_a_long_read_and_a_full_feeds_brief_lose_nothing(feed, ada, claude):
     sweep(ada, claude, buttons=[], **{f"mail {n}": "Hello" for n in range(45)})
     ada("feed.set_policy", feed=feed, base=1, text="p" * 8000)
     ada("feed.collect", feed=feed)
@@ -102,11 +102,10 @@ def test_over_mcp_a_long_read_and_a_full_feeds_brief_lose_nothing(feed, ada, cla
     brief = tools("call", operation="feed.brief", arguments=held)
     assert (brief["policy"]["text"], "40 of 45" in brief["guidance"]) == ("p" * 8000, True)
 
-    outside.answer = " ".join(f'"é{n}"' for n in range(5000)).encode()
-    whole, parts, offset = claude("feed.read", **held, source="box")["result"], [], [0]
+    read = held | {"source": "box", "arguments": {"echo": "-".join(map(str, range(6000)))}}
+    whole, parts, offset = claude("feed.read", **read)["result"], [], [0]
     while offset:
-        asking = held | {"source": "box", "offset": int(offset[0])}
-        part = tools("call", operation="feed.read", arguments=asking)
+        part = tools("call", operation="feed.read", arguments=read | {"offset": int(offset[0])})
         parts.append(part["result"])
         offset = re.findall(r"offset (\d+)", part.get("capped", ""))
     assert (len(parts) > 1, "".join(parts)) == (True, whole)
