@@ -1,8 +1,9 @@
 """What a card's buttons do outside."""
 
 from tests.actions.steps import approve
-from tests.feeds.tending import REPLY, connectors, next_pass, sent, sweep
-from tests.realms import eventually, refused
+from tests.feeds.tending import REPLY, connectors, next_pass, record, sent, sweep
+from tests.realm.backups import back_up, restore
+from tests.realms import Realm, eventually, refused
 
 ARCHIVE = {
     "label": "Archive",
@@ -154,3 +155,28 @@ def test_a_members_card_is_theirs_to_see_edit_approve_and_mend(realm, ada, bo, o
     bo("work.retry", work=reaches(bo, card, "blocked")["buttons"][0]["action"]["cleanup_work"])
     reaches(bo, card, "done")
     assert sent(outside) == [{"body": "No."}, {}, {}]
+
+
+def test_a_restored_backup_does_not_send_what_was_approved_in_it(
+    realm, feed, ada, claude, outside, tmp_path, operator_settings
+):
+    sweep(ada, claude, a="Friday?")
+    [card] = next_pass(ada)
+    ada("feed.collect", feed=feed)
+    held = claude.claim()
+    record(claude, held, "2")
+    ada("pause.start", agent="claude")
+    action = approve(ada, card["buttons"][0]["action"])
+    new = Realm(tmp_path / "new", clock=realm.clock, **operator_settings)
+    restore(new, back_up(realm), realm)
+    with new:
+        ada, claude = new.caller(ada.token), new.caller(claude.token)
+        ada("pause.end", agent="claude")
+        with refused(409, code="stale_token"):
+            claude("feed.sweep", **held)
+        assert ada("feed.get", feed=feed)["sources"][0]["checkpoint"] == "1"
+        assert ada("card.get", card=card["id"])["state"] == "blocked"
+        with refused(409):
+            ada("work.retry", work=action["work"])
+        ada("action.reconcile", action=action["id"], happened=False)
+        assert (ada("card.get", card=card["id"])["state"], sent(outside)) == ("to_review", [])
