@@ -160,3 +160,11 @@ def test_a_budget_is_each_persons_own_warns_once_and_starts_afresh(realm, ada, b
         ("2027-01-05", "ada", 1),
     ]
     assert len(bo.items("usage.list")) == 1
+
+
+def test_a_stopped_run_keeps_its_reservation_and_shows_what_it_reported(realm, ada, runner, parent):
+    realm.reconfigure(budgets=[{"tokens": 10**6}], **profile())
+    parent("report", usage={"tokens": 70})
+    assert ada("run.stop", run=parent.id)["tokens"] == 70
+    assert [(it["tokens"], it["usd"]) for it in ada.items("usage.list")] == [(70, 0)]
+    assert [it["used"] for it in ada.items("budget.list")] == [50_000]

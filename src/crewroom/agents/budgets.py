@@ -30,24 +30,27 @@ _WARNING = 0.8
 _TICKS_A_DAY = limits.DAY * 1_000_000
 
 _u = usage.c
-_TOTALS = (
-    func.count().label("runs"),
-    cast(func.coalesce(func.sum(_u.tokens), 0), BigInteger).label("tokens"),
-    func.coalesce(func.sum(_u.usd), 0.0).label("usd"),
+_REPORTED, _HELD = (
+    (
+        func.count().label("runs"),
+        cast(func.coalesce(func.sum(tokens), 0), BigInteger).label("tokens"),
+        func.coalesce(func.sum(usd), 0.0).label("usd"),
+    )
+    for tokens, usd in [(_u.tokens, _u.usd), (_u.held_tokens, _u.held_usd)]
 )
 _agent, _person, _profile = param("agent", Id), param("person", Id), param("profile", Text)
 _USED = Statement(
-    select(*_TOTALS)
+    select(*_HELD)
     .where(_u.started_at >= param("since"), or_(_profile == "", _u.profile == _profile))
     .where(or_(_agent == 0, _u.agent_id == _agent), or_(_person == 0, _u.person_id == _person))
 )
 _agents, _people = members.alias("agents"), members.alias("people")
 _day = (cast(_u.started_at, BigInteger) // _TICKS_A_DAY).label("day")
 _DAILY = Statement(
-    select(_day, _agents.c.handle.label("agent"), _people.c.handle.label("person"), *_TOTALS)
+    select(_day, _agents.c.handle.label("agent"), _people.c.handle.label("person"), *_REPORTED)
     .join(_agents, _agents.c.id == _u.agent_id)
     .join(_people, _people.c.id == _u.person_id)
-    .where(_u.started_at >= param("since"), _u.measured | _u.ended_at.is_not(None))
+    .where(_u.started_at >= param("since"))
     .where(or_(_u.person_id == READER, READER_IS_ADMIN))
     .group_by("day", _agents.c.handle, _people.c.handle)
     .order_by("day")
@@ -110,26 +113,23 @@ def reserve(ctx: Context, runtime: Row, profile: Profile, item: Row) -> None:
         person_id=runtime.person_id,
         profile=runtime.profile,
         started_at=ctx.now,
-        tokens=profile.reserve_tokens,
-        usd=profile.reserve_usd,
-        measured=False,
+        tokens=0,
+        usd=0,
+        held_tokens=profile.reserve_tokens,
+        held_usd=profile.reserve_usd,
     )
 
 
 def note_usage(ctx: Context, attempt_id: int, used: Usage, *, final: bool) -> None:
-    """Until the end it only ever raises the reservation. A lost attempt keeps that as its cost."""
-    [held] = ctx.db.all(_ROW, id=attempt_id)
-    tokens, usd = (
-        (used.tokens, used.usd)
-        if final
-        else (max(used.tokens, held.tokens), max(used.usd, held.usd))
-    )
-    ctx.db.update(usage, attempt_id, tokens=tokens, usd=usd, measured=final)
+    """Until the end it only ever raises the reservation. A lost attempt goes on holding that."""
+    [row] = ctx.db.all(_ROW, id=attempt_id)
+    tokens, usd = (0, 0) if final else (row.held_tokens, row.held_usd)
+    held = {"held_tokens": max(used.tokens, tokens), "held_usd": max(used.usd, usd)}
+    ctx.db.update(usage, attempt_id, tokens=used.tokens, usd=used.usd, **held)
 
 
-def settle_usage(ctx: Context, runtime: Row, attempt_id: int) -> None:
+def warn_of_budgets(ctx: Context, runtime: Row) -> None:
     """Warn, once in its period, of each budget that is four fifths used."""
-    ctx.db.update(usage, attempt_id, ended_at=ctx.now)
     for it in _standings(ctx, runtime):
         fact = f"warned {it.per} {it.of} {it.profile} {it.period} {it.measure} {it.limit}"
         period = f"{ctx.now:%Y-%m-%d}" if it.period == "day" else f"{ctx.now:%Y-%m}"

@@ -2,7 +2,7 @@
 
 from crewroom.agents.access import announce_run, find_run, load_runtime
 from crewroom.agents.attaching import sponsor_has_answered
-from crewroom.agents.budgets import settle_usage
+from crewroom.agents.budgets import warn_of_budgets
 from crewroom.agents.cues import add_cue, finish_cues, take_cues
 from crewroom.agents.delegation import candidate_is_accepted, sharing_is_allowed
 from crewroom.agents.models import Why
@@ -47,7 +47,7 @@ def follow_work(ctx: Context, signal: WorkMoved) -> None:
     if item.person_id is None or (run := find_run(ctx, item.id)) is None:
         return
     if before.attempt_id and not item.attempt_id and before.claimant_id == run.agent_id:
-        _close_attempt(ctx, run, before.attempt_id)
+        _close_attempt(ctx, run)
         if before.acted and item.state in (WAITING, QUEUED):  # it goes on from its children
             finish_cues(ctx, run)
     if before.state == QUEUED and item.state in (CANCELLED, BLOCKED):
@@ -56,9 +56,9 @@ def follow_work(ctx: Context, signal: WorkMoved) -> None:
     ctx.ring(Line.RUNS)
 
 
-def _close_attempt(ctx: Context, run: Row, attempt_id: int) -> None:
+def _close_attempt(ctx: Context, run: Row) -> None:
     end_credential(ctx, run.credential_id, "ended with its run")
-    settle_usage(ctx, load_runtime(ctx, run.runtime_id), attempt_id)
+    warn_of_budgets(ctx, load_runtime(ctx, run.runtime_id))
     for decision in open_for(ctx, run.id):
         if decision.purpose in _FOR_ONE_ATTEMPT:
             withdraw_decision(ctx, decision.id)

@@ -43,7 +43,7 @@ _LIST = Statement(
 )
 _USED = Statement(
     select(usage.c.run_id, cast(func.sum(usage.c.tokens), BigInteger), func.sum(usage.c.usd))
-    .where(among(usage.c.run_id, "ids"), usage.c.measured)
+    .where(among(usage.c.run_id, "ids"))
     .group_by(usage.c.run_id)
 )
 _LAST_TOOLS = Statement(

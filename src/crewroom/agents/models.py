@@ -245,5 +245,5 @@ class BudgetStanding(Output):
     profile: str | None
     period: Literal["day", "month"]
     measure: Literal["runs", "tokens", "usd"]
-    used: float = Field(description="With what running work has reserved.")
+    used: float = Field(description="With the reservations of runs that have not finished.")
     limit: float

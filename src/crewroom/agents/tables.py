@@ -110,7 +110,7 @@ steps = Table(
     UniqueConstraint("run_id", "key"),
 )
 
-# A row for each attempt. It holds the reservation until the real figures come.
+# A row for each attempt. What it holds against budgets is its reservation, until it finishes.
 usage = Table(
     "usage",
     metadata,
@@ -120,10 +120,10 @@ usage = Table(
     refers("person_id", "members"),
     required("profile", Text),
     required("started_at", Moment, index=True),
-    Column("ended_at", Moment),
     required("tokens", Id),
     required("usd", Float),
-    required("measured", Boolean),
+    required("held_tokens", Id),
+    required("held_usd", Float),
 )
 
 packets = Table(

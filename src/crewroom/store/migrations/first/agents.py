@@ -104,8 +104,8 @@ def _runs() -> None:
         refers("run_id", "runs"),
         refers("agent_id", "members"),
         refers("person_id", "members"),
-        *required(profile=Text, started_at=MOMENT, tokens=ID, usd=Float, measured=Boolean),
-        *optional(ended_at=MOMENT),
+        *required(profile=Text, started_at=MOMENT, tokens=ID, usd=Float),
+        *required(held_tokens=ID, held_usd=Float),
     )
     index("usage", "run_id")
     index("usage", "started_at")
