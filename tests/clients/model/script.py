@@ -3,7 +3,7 @@
 Directives stand in the latest user text, one to a line, and run one per model step:
 
     CALL <tool> <json>   call the offered tool whose name ends so; "$prev.a.0" is a value
-                         from the previous result
+                         from the previous result, and "$2.a.0" from the turn's second
     SLOW <seconds>       wait before the next answer
     FAIL <status>        answer with that HTTP error
     SAY <text>           end the turn; without it, the turn ends with DONE and the last result
@@ -79,28 +79,31 @@ def parse_result(text: str) -> Any:
     return json.loads(text)
 
 
-def substitute(value: Any, previous: str) -> Any:
+def substitute(value: Any, results: list[str]) -> Any:
     if isinstance(value, dict):
-        return {key: substitute(item, previous) for key, item in value.items()}
+        return {key: substitute(item, results) for key, item in value.items()}
     if isinstance(value, list):
-        return [substitute(item, previous) for item in value]
-    if not isinstance(value, str) or value.split(".")[0] != "$prev":
+        return [substitute(item, results) for item in value]
+    if not (named := isinstance(value, str) and re.match(r"\$(prev|\d+)(\.|$)", value)):
         return value
+    place = -1 if named[1] == "prev" else int(named[1]) - 1
+    result = "".join(results[place:][:1])
     try:
-        found = parse_result(previous)
+        found = parse_result(result)
         for key in value.split(".")[1:]:
+            found = json.loads(found) if isinstance(found, str) else found  # a connector's answer
             found = found[int(key) if isinstance(found, list) else key]
     except (LookupError, TypeError, ValueError):
-        raise ValueError(f"no {value} in: {previous}") from None
+        raise ValueError(f"no {value} in: {result}") from None
     return found
 
 
-def call(argument: str, tools: dict[str, Json], previous: str) -> Reply:
+def call(argument: str, tools: dict[str, Json], results: list[str]) -> Reply:
     name, *rest = argument.split(maxsplit=1)
     matches = [full for full in tools if full.replace("__", "_").endswith(name.replace("__", "_"))]
     if not matches:
         return Reply(f"NO TOOL {name}; offered: {', '.join(tools)}")
-    arguments = substitute(json.loads(rest[0] if rest else "{}"), previous)
+    arguments = substitute(json.loads(rest[0] if rest else "{}"), results)
     if not isinstance(arguments, dict):
         raise TypeError("arguments must be a JSON object")
     return Reply(tool=tools[min(matches, key=len)], arguments=arguments)
@@ -138,7 +141,7 @@ def decide(talk: Conversation, rules: Rules) -> Reply:
                     raise ValueError("status must be 400 to 599")
                 reply = Reply(f"scripted failure {argument}", status=int(argument))
             else:
-                reply = call(argument, talk.tools, previous) if verb == "CALL" else Reply(argument)
+                reply = call(argument, talk.tools, results) if verb == "CALL" else Reply(argument)
         except (TypeError, ValueError) as error:
             reply = Reply(f"BAD DIRECTIVE {verb} {argument}: {error}")
         break
