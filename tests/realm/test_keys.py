@@ -104,6 +104,7 @@ def test_the_commands_back_up_verify_and_restore_with_the_recovery_key(lite, mac
     settings = '[connectors.x]\nkind = "http"\nurl = "http://127.0.0.1/canary-0123456789"\n'
     (lite.home / "crewroom.toml").write_text(settings)
     assert "admin recovery-key" in machine.run("backup", "first.zip", *home).stderr
+    assert "no realm" in machine.run("admin", "recovery-key", "--home", "typo", check=False).stderr
     key = machine.run("admin", "recovery-key", *home).stdout.strip()
     assert machine.run("backup", "second.zip", *home).stderr == ""
     verified = machine.run("backup", "--verify", "second.zip", *home)

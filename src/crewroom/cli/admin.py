@@ -136,8 +136,11 @@ def extend(new_root: bool, folder: str | None, database: str | None) -> None:
 @database_option
 def recovery_key(folder: str | None, database: str | None) -> None:
     """Print the key that opens what a backup holds sealed."""
+    from crewroom.realm.backup.taking import require_realm
     from crewroom.realm.keys import fetch_recovery_key
+    from crewroom.realm.settings import load_settings
 
+    require_realm(load_settings(folder, database=database))  # or it would print a new realm's key
     click.echo(at_console(folder, database, fetch_recovery_key))
     click.echo("Keep it apart from your backups, such as in a password manager.", err=True)
 

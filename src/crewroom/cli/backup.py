@@ -19,10 +19,13 @@ _file = click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 @contextlib.contextmanager
 def _progress(doing: str) -> Iterator[Callable[[int, int], None]]:
     from rich.console import Console
-    from rich.progress import Progress
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress
 
     console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+    columns = doing, BarColumn(), MofNCompleteColumn(), "rows"
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
         task = bar.add_task(doing, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
 

@@ -57,19 +57,24 @@ def connected(database: str) -> Iterator[Connection]:
         engine = sqlite_engine(path) if path else _postgres().postgres_engine(url)
         connection = engine.connect()
     except (exc.DBAPIError, sqlite3.Error, OSError) as error:
-        raise _unavailable("cannot be opened", error) from error
+        raise Unavailable(
+            f"The database cannot be opened ({_cause(error)}). "
+            "Check --database or CREWROOM_DATABASE."
+        ) from error
     try:
         with connection:
             yield connection
     except (exc.DBAPIError, engine.dialect.loaded_dbapi.Error) as error:
-        raise _unavailable("gave an error, and was not changed", error) from error
+        raise Unavailable(
+            f"The database gave an error ({_cause(error)}), and was not changed. "
+            "Check that its disk has room, and that this user may write to it."
+        ) from error
     finally:
         engine.dispose()
 
 
-def _unavailable(what: str, error: Exception) -> Unavailable:
-    cause = str(getattr(error, "orig", error)).partition("\n")[0]
-    return Unavailable(f"The database {what} ({cause}). Check --database or CREWROOM_DATABASE.")
+def _cause(error: Exception) -> str:
+    return str(getattr(error, "orig", error)).partition("\n")[0]
 
 
 def _postgres() -> ModuleType:
