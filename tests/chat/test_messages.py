@@ -138,3 +138,10 @@ def test_many_clients_writing_at_once_all_succeed(realm, ada):
     assert [each["id"] for each in ada.items("message.list", channel="general", limit=200)] == ids
     assert [(topic["name"], topic["unread"]) for topic in ada.items("topic.list")] == [("New", 60)]
     assert [notice["count"] for notice in ada.inbox()] == [60]
+
+
+def test_a_gist_is_the_words_without_their_markdown(ada, bo):
+    asked = ada.post("## Is the **build** of `a<b` [green](https://example.org), @bo?")
+    assert bo.inbox()[0]["gist"] == "Is the build of a<b green, @bo?"
+    [cited] = bo.post("Yes", reply_to=asked["id"])["excerpts"]
+    assert cited["gist"] == "Is the build of a<b green, @bo?"

@@ -39,3 +39,64 @@ def test_search_follows_edits_and_narrows_by_channel_and_author(ada, bo):
     assert found(ada, "pear", channel="general", author="bo") == ["pear two"]
     page = ada("message.search", query="pear", limit=2)
     assert found(ada, "pear", cursor=page["cursor"]) == ["pear one"]
+
+
+def marked(member, query, **more):
+    """Each hit as one line, with its matches in brackets."""
+    return [
+        "".join(f"[{it['text']}]" if it["match"] else it["text"] for it in parts)
+        for hit in member.items("realm.search", query=query, **more)
+        for parts in [[*hit["title"], {"text": "|", "match": False}, *hit["snippet"]]]
+    ]
+
+
+def test_filters_stand_in_the_query_and_days_are_the_readers(realm, ada, bo):
+    ada("channel.create", name="ops")
+    ada.post("pear monday")
+    realm.clock.advance(hours=14)  # 23:00 in UTC, and Tuesday in Tokyo
+    bo.post("pear late", "ops")
+    realm.clock.advance(days=1)
+    bo.post("pear private", bo("direct.open", member="ada")["id"])
+    for query, zone, words in [
+        ("pear FROM:@Bo in:#Ops", "UTC", "late"),
+        ("from:me", "UTC", "monday"),
+        ("in:@bo pea", "UTC", "private"),
+        ("pear on:2027-01-04", "UTC", "monday late"),
+        ("pear on:2027-01-04", "asia/tokyo", "monday"),
+        ("pear after:2027-01-04 before:2027-01-06", "Asia/Tokyo", "late"),
+        ("after:yesterday", "UTC", "private"),
+        ('"from:bo"', "UTC", ""),
+    ]:
+        assert found(ada, query, zone=zone) == [f"pear {it}" for it in words.split()], query
+    for query, status, saying in [
+        ("on:soon", 422, "a date such as 2027-01-05"),
+        ("after:9999-12-31", 422, "a date"),
+        ("from:ada from:bo", 422, "one from:"),
+        ("in:nowhere", 404, "no channel"),
+    ]:
+        with refused(status, saying):
+            found(ada, query)
+
+
+def test_matches_are_marked_by_the_rules_that_found_them(ada):
+    for text, query, shown in [
+        ("**Große** Cafés, no cafeteria", "cafes GROSSE", "[Große] [Cafés], no cafeteria"),
+        ("`foo_bar.py` <b>&amp;", "foo_bar.py", "[foo]_[bar].[py] <b>&"),
+        ("明日は東京タワーへ", "東京タワー", "明日は[東京タワー]へ"),
+        ("ship it🚀", "🚀", "ship it[🚀]"),
+        ("é " * 500 + "deployed", "deplo", "…" + "é " * 29 + "[deplo]yed"),
+    ]:
+        ada.post(text)
+        assert marked(ada, query) == [f"|{shown}"]
+
+
+def test_tasks_are_found_as_they_now_stand_by_those_who_may_see_them(ada, bo):
+    ada("channel.create", name="secret", visibility="private")
+    ada.task("Mend the hidden gate", channel="secret")
+    task = ada.task("Paint the fence", instruction="In green")
+    ada("work.edit", work=task, title="Paint the gate")
+    bo("work.complete", **bo.claim(work=task), result="Two coats")
+    assert marked(bo, "gate", among="work") == ["Paint the [gate]|In green Two coats"]
+    assert marked(ada, "coats from:ada", among="work") == ["Paint the gate|In green Two [coats]"]
+    assert len(marked(ada, "gate", among="work")) == 2
+    assert marked(ada, "fence", among="work") == marked(ada, "gate from:bo", among="work") == []

@@ -85,7 +85,7 @@ def _is_ours(value):
     """A function of ours that has a source to read."""
     return (
         isinstance(value, FunctionType)
-        and value.__module__.startswith(("crewroom.", "tests."))
+        and (value.__module__ or "").startswith(("crewroom.", "tests."))
         and value.__code__.co_filename.endswith(".py")
         and value.__code__.co_name != "<lambda>"
     )

@@ -89,6 +89,13 @@ def test_a_capped_list_says_how_to_go_on(crewroom, bo, command):
     assert texts(crewroom.json(*command, *go_on)) == ["word one"]
 
 
+def test_search_reaches_tasks_too(crewroom, bo):
+    task = bo.task("Paint the gate")
+    shown = crewroom("search", "--work", "GATE", "--from", "@bo").stdout
+    assert shown.startswith(f"work {task}")
+    assert "│ Paint the gate" in shown
+
+
 def test_the_inbox_keeps_a_notice_until_it_is_acknowledged(crewroom, ada, bo):
     bo.post("@ada look")
     assert crewroom("inbox").stdout.startswith("mention from @bo")

@@ -68,6 +68,7 @@ def test_every_table_moves_to_the_other_database_and_back(realm, ada, claude, el
         blobs = zipped.read("tables/blobs.jsonl")
     assert hashlib.sha256(blobs).hexdigest() == tables["blobs"]["sha256"]
 
+    title = ada("work.get", work=late)["title"]
     other = "postgresql" if kind_of(realm) == "sqlite" else "sqlite"
     there = elsewhere(other, "there", clock=realm.clock)
     back = elsewhere(kind_of(realm), "back", clock=realm.clock)
@@ -83,6 +84,7 @@ def test_every_table_moves_to_the_other_database_and_back(realm, ada, claude, el
             assert her.post("New")["id"] == purged + 1
             assert her.task() > late
             assert moved.caller(claude.token).signing()("drop.claim", drop=drop)["body"] == "Sealed"
+            assert late in [it["id"] for it in her.items("realm.search", query=title, among="work")]
             for query in ("grusse", "本語", "ledger"):
                 assert [it["id"] for it in her.items("message.search", query=query)] == [
                     first["id"]
@@ -95,7 +97,7 @@ def purge_now(ctx):
 
 
 def test_no_table_of_either_database_is_left_out(realm):
-    made_anew = ("alembic_version", "message_terms")
+    made_anew = ("alembic_version", "message_terms", "task_terms", "card_terms")
     there = inspect(realm.dispatcher.store.engine).get_table_names()
     wanted = {name for name in there if not name.startswith(made_anew)}
     assert set(manifest_of(back_up(realm))["tables"]) == wanted == set(metadata.tables)

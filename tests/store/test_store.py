@@ -6,6 +6,7 @@ from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
+from crewroom.realm.backup.copying import SEARCH_INDEXES
 from crewroom.store.facts import get_fact, settle_fact
 from crewroom.store.opening import REVISIONS
 from crewroom.store.schema import metadata
@@ -14,7 +15,7 @@ from tests.realms import refused
 
 def test_the_migrations_make_the_declared_schema(realm):
     def declared(name, kind, _):
-        return kind != "table" or not name.startswith("message_terms")
+        return kind != "table" or not name.startswith(SEARCH_INDEXES)
 
     with realm.dispatcher.store.engine.connect() as connection:
         context = MigrationContext.configure(connection, opts={"include_name": declared})

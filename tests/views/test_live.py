@@ -72,7 +72,7 @@ def test_anyone_can_hide_and_only_a_person_undoes_it(realm, ada, bo, claude, sta
     ada.post("Thanks", "stage", reply_to=claude.post("Mine", "stage")["id"])
     ada.post("Ask _@Claude_ or @bo", "stage")
     assert claude("presence.hide")["hidden"]
-    assert (gists(now(realm)), now(realm)["edges"]) == (["Ask _@… or @bo"], [])
+    assert (gists(now(realm)), now(realm)["edges"]) == (["Ask @… or @bo"], [])
     assert "Mine" in gists(bo("now.realm"))
     with refused(403, "Only a person"):
         claude("presence.hide", hidden=False)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from crewroom.chat.markdown import Document, gist_of
+from crewroom.chat.markdown import Document, gist_of, plain_text
 from crewroom.chat.terms import terms_of
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Invalid
@@ -44,10 +44,11 @@ def draft(ctx: Context, text: str) -> Draft:
         for handle in document.handles
         if handle in found and found[handle].state == MemberState.ACTIVE
     }
+    html = document.html(active)
     return Draft(
         text=text,
-        html=document.html(active),
-        gist=gist_of(text),
+        html=html,
+        gist=gist_of(plain_text(html)) or gist_of(text),
         terms=" ".join(terms_of(text)),
         mentioned=list(active.values()),
         unknown=[handle for handle in document.handles if handle not in active],

@@ -1,12 +1,10 @@
-"""Reading and searching messages. Neither marks anything as read."""
+"""Reading messages. That marks nothing as read."""
 
 from datetime import UTC, datetime
 from functools import cache
-from types import ModuleType
-from typing import Any
 
 from pydantic import Field
-from sqlalchemy import or_, select
+from sqlalchemy import select
 
 from crewroom.chat.access import (
     LIVE,
@@ -19,11 +17,8 @@ from crewroom.chat.access import (
 from crewroom.chat.models import DEFAULT_TOPIC, Message
 from crewroom.chat.showing import fresh_message, message_page
 from crewroom.chat.tables import messages, topics
-from crewroom.chat.terms import matches, message_terms, query_for, terms_of
 from crewroom.chat.unread import READ_TO, with_position
-from crewroom.kernel import limits
-from crewroom.kernel.errors import Invalid
-from crewroom.members.directory import READER, access_member, reader
+from crewroom.members.directory import READER, reader
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
@@ -34,11 +29,9 @@ from crewroom.operations.shapes import (
     OptionalName,
     Page,
     Paged,
-    Ref,
     Time,
     name_key,
 )
-from crewroom.store import schema
 from crewroom.store.statement import Statement, param
 
 _m = messages.c
@@ -65,22 +58,6 @@ def _listing(in_topic: bool, forward: bool, unread: bool) -> Statement:
     return Statement(query.order_by(_m.id if forward else _m.id.desc()).limit(param("limit")))
 
 
-def _search(dialect: ModuleType) -> Any:
-    channel, author = param("channel", schema.Id), param("author", schema.Id)
-    return (
-        MESSAGES.join(message_terms, message_terms.c.rowid == _m.id)
-        .where(matches(dialect), LIVE, message_terms.c.rowid < param("before"))
-        .where(
-            or_(channel == 0, _m.channel_id == channel), or_(author == 0, _m.author_id == author)
-        )
-        .order_by(message_terms.c.rowid.desc())
-        .limit(param("limit"))
-    )
-
-
-_SEARCH = Statement(_search)
-
-
 class OneMessage(Input):
     message: Id
 
@@ -92,12 +69,6 @@ class ListMessages(OneChannel, Paged):
     before: Id | None = Field(None, description="Only messages with a lower id.")
     after: Id | None = Field(None, description="Only messages with a higher id; pages run forward.")
     unread: bool = Field(False, description="Only unread messages; pages run forward.")
-
-
-class Search(Paged):
-    query: str = Field(max_length=limits.SEARCH_LENGTH, description="Words that must all occur.")
-    channel: Ref | None = None
-    author: Ref | None = None
 
 
 @operation("message.get", Scope.READ)
@@ -124,27 +95,6 @@ def list_messages(ctx: Context, request: ListMessages) -> Page[Message]:
         before=before if forward else request.position(before),
         since=request.since or _DAWN,
         until=request.until or _DUSK,
-        limit=request.limit + 1,
-        **reader(ctx),
-    )
-    return message_page(ctx, rows, request.limit)
-
-
-@operation("message.search", Scope.READ)
-def search(ctx: Context, request: Search) -> Page[Message]:
-    """Find messages by their words, whatever the case or accents. The newest page comes first."""
-    if not request.query.strip():
-        raise Invalid("query is empty. Give a word to look for.")
-    channel = 0 if request.channel is None else access_channel(ctx, request.channel).id
-    author = 0 if request.author is None else access_member(ctx, request.author).id
-    if not (terms := terms_of(request.query)):
-        return message_page(ctx, [], request.limit)
-    rows = ctx.db.all(
-        _SEARCH,
-        query=query_for(ctx, terms),
-        channel=channel,
-        author=author,
-        before=request.position(LAST_ID),
         limit=request.limit + 1,
         **reader(ctx),
     )

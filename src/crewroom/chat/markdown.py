@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container, Iterator, Sequence
+from html import unescape
 from typing import Any
 
 import nh3
@@ -84,6 +85,7 @@ _cleaner = nh3.Cleaner(
     set_tag_attribute_values={"a": {"target": "_blank"}},
     url_schemes={"http", "https", "mailto"},
 )
+_stripper = nh3.Cleaner(tags=set())
 
 
 class Document:
@@ -96,6 +98,11 @@ class Document:
         return _cleaner.clean(
             _parser.renderer.render(self._tokens, _parser.options, {"known": known})
         )
+
+
+def plain_text(html: str) -> str:
+    """The words of a rendered message, without its markup."""
+    return unescape(_stripper.clean(html))
 
 
 def gist_of(text: str) -> str:

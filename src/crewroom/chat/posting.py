@@ -17,7 +17,7 @@ from crewroom.chat.notifying import addressees, notify
 from crewroom.chat.positions import set_following
 from crewroom.chat.showing import excerpt, replay_message
 from crewroom.chat.tables import messages, topics
-from crewroom.chat.terms import index, terms_of
+from crewroom.chat.terms import MESSAGE_TERMS, terms_of
 from crewroom.chat.topics import open_topic
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Invalid
@@ -116,7 +116,7 @@ def publish(
     }
     message_id = ctx.db.insert(messages, **values)
     attach(ctx, files, message_id)
-    index(ctx, message_id, content.terms)
+    MESSAGE_TERMS.add(ctx, message_id, content.terms)
     ctx.db.update(topics, topic.id, last_message_id=message_id)
     set_following(ctx, topic.id, Following.FOLLOW)
     targets = addressees(ctx, channel, ctx.actor.id, content.mentioned, reply_to)

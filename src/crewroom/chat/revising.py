@@ -14,7 +14,7 @@ from crewroom.chat.notifying import Sending, notify_addressees
 from crewroom.chat.posting import Placing
 from crewroom.chat.showing import fresh_message, replay_message
 from crewroom.chat.tables import files, messages, notices, reactions
-from crewroom.chat.terms import index, terms_of, unindex
+from crewroom.chat.terms import MESSAGE_TERMS, terms_of
 from crewroom.chat.topics import open_topic, refresh_last_message
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Conflict, Forbidden, Invalid, NotFound
@@ -83,9 +83,9 @@ def edit(ctx: Context, request: Edit, content: Draft) -> Posted:
         raise Forbidden(f"#{channel.name} allows no edits. Post a correction instead.")
     columns = content.columns()
     ctx.db.update(messages, message.id, **columns, edited_at=ctx.now)
-    unindex(ctx, [message.id])
+    MESSAGE_TERMS.remove(ctx, [message.id])
     names = terms_of(" ".join(file["name"] for file in message.files))
-    index(ctx, message.id, " ".join([content.terms, *names]).strip())
+    MESSAGE_TERMS.add(ctx, message.id, " ".join([content.terms, *names]).strip())
     dropped = [handle for handle in message.mentions if handle not in columns["mentions"]]
     unmention(ctx, message.id, [member.id for member in find_members(ctx, dropped)])
     added = [
@@ -149,7 +149,7 @@ def restore(ctx: Context, request: OneMessage) -> Message:
 
 def purge_deleted(ctx: Context) -> None:
     if ids := ctx.db.column(_EXPIRED, before=ctx.ago(limits.UNDO)):
-        unindex(ctx, ids)
+        MESSAGE_TERMS.remove(ctx, ids)
         for statement in _PURGE:
             ctx.db.run(statement, ids=ids)
         ctx.signal(MessagesPurged(ids))

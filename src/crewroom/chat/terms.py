@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
@@ -11,23 +12,27 @@ from sqlalchemy.types import UserDefinedType
 from crewroom.chat.tables import messages
 from crewroom.operations.context import Context
 from crewroom.store.schema import Id
-from crewroom.store.statement import Statement, among, param
+from crewroom.store.statement import Row, Statement, among, param
 
-# An FTS5 table on SQLite, and a tsvector with a GIN index on PostgreSQL.
-message_terms = table("message_terms", column("rowid", Id), column("terms"))
-
+SHORTEST_PREFIX = 3
 _LONGEST = 64
-_SHORTEST_PREFIX = 3
 _ACCENTS = re.compile("[\u0300-\u036f]")
-_UNSPACED = "\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af"  # kana, Han, Hangul
-_RUNS = re.compile(rf"([{_UNSPACED}]+)|([^\W_{_UNSPACED}]+)")
+# Kana, Han, Hangul and emoji.
+_UNSPACED = "\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\u2600-\u27bf\U0001f300-\U0001faff"
+LETTER = rf"[^\W_{_UNSPACED}]"
+RUNS = re.compile(rf"([{_UNSPACED}]+)|({LETTER}+)")
+
+
+def fold(text: str) -> str:
+    """Without case or accents."""
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return unicodedata.normalize("NFC", bare)
 
 
 def terms_of(text: str) -> list[str]:
     """Words without case or accents; in scripts without spaces, each character and each pair."""
-    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
     terms: list[str] = []
-    for unspaced, word in _RUNS.findall(unicodedata.normalize("NFC", bare)):
+    for unspaced, word in RUNS.findall(fold(text)):
         if word:
             terms.append(word[:_LONGEST])
         else:
@@ -46,32 +51,57 @@ def _is_sqlite(dialect: ModuleType) -> bool:
     return dialect.__name__.endswith("sqlite")
 
 
-def matches(dialect: ModuleType) -> ColumnElement[bool]:
-    """Takes the parameter `query`, from `query_for`."""
-    if _is_sqlite(dialect):
-        return column("message_terms").bool_op("MATCH")(param("query", Text))
-    return message_terms.c.terms.bool_op("@@")(cast(param("query", Text), _TsQuery()))
-
-
 def query_for(ctx: Context, terms: list[str]) -> str:
     """All the terms, the last also as a word's beginning. Terms hold no punctuation to escape."""
     quote, prefix, both = (
         ('"', "*", " AND ") if ctx.db.dialect.name == "sqlite" else ("'", ":*", " & ")
     )
     query = both.join(f"{quote}{term}{quote}" for term in terms)
-    return query + prefix if len(terms[-1]) >= _SHORTEST_PREFIX else query
+    return query + prefix if len(terms[-1]) >= SHORTEST_PREFIX else query
 
 
-def _insert(dialect: ModuleType) -> Any:
-    terms: Any = param("words", Text)
-    if not _is_sqlite(dialect):
-        terms = func.array_to_tsvector(func.string_to_array(terms, " "))
-    return message_terms.insert().values(rowid=param("message", Id), terms=terms)
+class TermIndex:
+    """An FTS5 table on SQLite, and a tsvector with a GIN index on PostgreSQL."""
+
+    def __init__(self, name: str) -> None:
+        self.table = table(name, column("rowid", Id), column("terms"))
+        self._insert = Statement(self._insertion)
+        self._delete = Statement(self.table.delete().where(among(self.table.c.rowid, "ids")))
+
+    def _insertion(self, dialect: ModuleType) -> Any:
+        terms: Any = param("words", Text)
+        if not _is_sqlite(dialect):
+            terms = func.array_to_tsvector(func.string_to_array(terms, " "))
+        return self.table.insert().values(rowid=param("row", Id), terms=terms)
+
+    def matches(self, dialect: ModuleType) -> ColumnElement[bool]:
+        """Takes the parameter `query`, from `query_for`."""
+        if _is_sqlite(dialect):
+            return column(self.table.name).bool_op("MATCH")(param("query", Text))
+        return self.table.c.terms.bool_op("@@")(cast(param("query", Text), _TsQuery()))
+
+    def add(self, ctx: Context, row_id: int, terms: str) -> None:
+        ctx.db.run(self._insert, row=row_id, words=terms)
+
+    def remove(self, ctx: Context, row_ids: list[int]) -> None:
+        ctx.db.run(self._delete, ids=row_ids)
+
+    def replace(self, ctx: Context, row_id: int, text: str) -> None:
+        self.remove(ctx, [row_id])
+        self.add(ctx, row_id, " ".join(terms_of(text)))
+
+    def fill(self, ctx: Context, rows_after: Statement, text_of: Callable[[Row], str]) -> None:
+        """From empty. A backup leaves an index out, since each database keeps it its own way."""
+        after = 0
+        while page := ctx.db.all(rows_after, after=after):
+            for row in page:
+                self.add(ctx, row.id, " ".join(terms_of(text_of(row))))
+            after = page[-1].id
 
 
-_INSERT = Statement(_insert)
-_DELETE = Statement(message_terms.delete().where(among(message_terms.c.rowid, "ids")))
-_FROM = Statement(
+MESSAGE_TERMS = TermIndex("message_terms")
+
+_AFTER = Statement(
     select(messages.c.id, messages.c.text, messages.c.files)
     .where(messages.c.id > param("after"))
     .order_by(messages.c.id)
@@ -79,19 +109,7 @@ _FROM = Statement(
 )
 
 
-def index(ctx: Context, message_id: int, terms: str) -> None:
-    ctx.db.run(_INSERT, message=message_id, words=terms)
-
-
-def unindex(ctx: Context, message_ids: list[int]) -> None:
-    ctx.db.run(_DELETE, ids=message_ids)
-
-
-def index_all(ctx: Context) -> None:
-    """Fill an empty index. A backup leaves it out, since each database keeps it its own way."""
-    after = 0
-    while page := ctx.db.all(_FROM, after=after):
-        for message in page:
-            words = " ".join([message.text, *(file["name"] for file in message.files)])
-            index(ctx, message.id, " ".join(terms_of(words)))
-        after = page[-1].id
+def index_all_messages(ctx: Context) -> None:
+    MESSAGE_TERMS.fill(
+        ctx, _AFTER, lambda it: " ".join([it.text, *(file["name"] for file in it.files)])
+    )

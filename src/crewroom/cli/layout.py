@@ -107,6 +107,15 @@ def show_notice(notice: Json) -> None:
     show_words(notice["gist"])
 
 
+def show_hit(hit: Json) -> None:
+    """Of a task or a card."""
+    what = f"card {hit['id']} in {hit['feed']}" if hit["feed"] else f"work {hit['id']}"
+    _header(_text((what, "yellow")), hit | {"topic": None}, hit["state"] or "")
+    for line in filter(None, (hit["title"], hit["snippet"])):
+        marked = _text(*((it["text"], "bold underline" if it["match"] else "") for it in line))
+        _block(marked, _BAR, _BAR)
+
+
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     table = Table(box=None, pad_edge=False, header_style="dim")
     for heading in headings:

@@ -38,6 +38,20 @@ def _show(page: Json, as_json: bool, if_empty: str, if_more: str) -> None:
         remark(f"\n{if_more}")
 
 
+def _show_hits(page: Json, as_json: bool) -> None:
+    if as_json:
+        print_json(page)
+        return
+    from crewroom.cli.layout import show_hit
+
+    for hit in page["items"]:
+        show_hit(hit)
+    if not page["items"]:
+        remark("None holds all of those words.")
+    if page["more"]:
+        remark(f"\nThere are earlier ones: add --cursor {page['cursor']}")
+
+
 def _all_unread(realm: Transport, limit: int) -> Json:
     items: list[Json] = []
     for channel in every(realm, "channel.list"):
@@ -117,6 +131,8 @@ def read(
 @click.option(
     "--from", "author", metavar="HANDLE", shell_complete=completion.members, help="Only by them."
 )
+@click.option("--work", "among", flag_value="work", help="Search tasks instead.")
+@click.option("--cards", "among", flag_value="cards", help="Search feeds' cards instead.")
 @limit_option(20)
 @cursor_option
 @json_option
@@ -124,12 +140,21 @@ def search(
     words: tuple[str, ...],
     channel: str | None,
     author: str | None,
+    among: str | None,
     limit: int,
     cursor: str | None,
     as_json: bool,
 ) -> None:
-    """Find the messages that hold all of some words."""
+    """Find the messages that hold all of some words.
+
+    Among them may stand from:HANDLE, in:CHANNEL, and after:, before: or on:2027-01-31 (in UTC).
+    """
     realm = as_caller()
+    if among:
+        filters = [f"{name}:{it}" for name, it in (("in", channel), ("from", author)) if it]
+        asked = {"query": " ".join([*words, *filters]), "among": among}
+        _show_hits(realm.call("realm.search", {**asked, "limit": limit, "cursor": cursor}), as_json)
+        return
     which = {"channel": channel and existing_channel(realm, channel), "author": author}
     page = realm.call(
         "message.search", {"query": " ".join(words), **which, "limit": limit, "cursor": cursor}

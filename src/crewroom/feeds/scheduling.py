@@ -2,12 +2,11 @@
 
 import asyncio
 import contextlib
-import functools
 import secrets
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Annotated
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, Field
@@ -32,7 +31,7 @@ from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.dispatch import Dispatcher
 from crewroom.operations.registry import operation
-from crewroom.operations.shapes import Done, Input, Phrase
+from crewroom.operations.shapes import Done, Input, Phrase, Zone
 from crewroom.store.statement import Row, Statement, param
 from crewroom.work.access import show_item
 from crewroom.work.models import Work
@@ -57,20 +56,9 @@ def _cron(typed: str) -> str:
     raise ValueError("give minute, hour, day, month and weekday, such as 0 9 * * 1-5")
 
 
-@functools.cache
-def _zones() -> dict[str, str]:
-    return {zone.lower(): zone for zone in available_timezones()}
-
-
-def _zone(typed: str) -> str:
-    if zone := _zones().get(typed.lower().replace(" ", "_")):
-        return zone
-    raise ValueError("give a time zone such as Europe/Lisbon or UTC")
-
-
 class Timing(Input):
     cron: Annotated[Phrase, AfterValidator(_cron)] | None = Field(description="null ends it.")
-    zone: Annotated[Phrase, AfterValidator(_zone)] = "UTC"
+    zone: Zone = "UTC"
 
 
 class SetSchedule(OneFeed, Timing):

@@ -19,6 +19,7 @@ from crewroom.feeds.cards import (
     withdraw_proposals,
 )
 from crewroom.feeds.collecting import Key, Short
+from crewroom.feeds.indexing import index_card
 from crewroom.feeds.jobs import UnderClaim, under_claim
 from crewroom.feeds.models import BlockType, Card, CardState, Evidence, Job
 from crewroom.feeds.tables import card_revisions, cards, citations, snapshots, source_runs, sweeps
@@ -244,6 +245,7 @@ def write(ctx: Context, request: WriteCard) -> Card:
         content=content,
         actions=[_propose(ctx, feed, request, button, cited) for button in request.buttons],
     )
+    index_card(ctx, card_id, content)
     ctx.db.run_many(_CITE, [{"revision_id": revision_id, "snapshot_id": it.id} for it in cited])
     note(ctx, feed, "written" if number == 1 else "revised", request.title, card_id=card_id)
     return fresh_card(ctx, card_id, latest=True)

@@ -4,7 +4,9 @@ import re
 import unicodedata
 from datetime import UTC, date, datetime, time
 from enum import Enum
+from functools import cache
 from typing import Annotated, Any, Generic, Self, TypeVar
+from zoneinfo import available_timezones
 
 from pydantic import (
     AfterValidator,
@@ -97,6 +99,17 @@ def _public_key(typed: str) -> str:
     return typed.strip().rstrip("=").replace("+", "-").replace("/", "_")
 
 
+@cache
+def _zones() -> dict[str, str]:
+    return {zone.lower(): zone for zone in available_timezones()}
+
+
+def _zone(typed: str) -> str:
+    if zone := _zones().get(typed.lower().replace(" ", "_")):
+        return zone
+    raise ValueError("give a time zone such as Europe/Lisbon or UTC")
+
+
 def prose(longest: int, *, required: bool = False) -> tuple[Any, ...]:
     """Annotations for text of many lines, which is kept with plain line ends."""
 
@@ -142,6 +155,7 @@ PublicKey = Annotated[
     AfterValidator(_public_key),
     Field(description="Ed25519, 32 bytes in base64. Every request must then be signed with it."),
 ]
+Zone = Annotated[Phrase, AfterValidator(_zone)]
 Time = Annotated[AwareDatetime, BeforeValidator(_moment)]
 
 

@@ -38,6 +38,7 @@ from crewroom.chat import (
     revising,
     roster,
     rules,
+    searching,
     topics,
     waking,
 )
@@ -74,7 +75,7 @@ from crewroom.members import (
 )
 from crewroom.operations import catalogue, idempotency
 from crewroom.operations.context import Handlers
-from crewroom.views import attention, audit, delivery, events, live, public
+from crewroom.views import attention, audit, delivery, events, live, public, search
 from crewroom.work import artifacts, board, claiming, leases, lifecycle, planning, reservations
 
 # Importing a module declares its operations.
@@ -84,6 +85,7 @@ DECLARING = (
     (offering, packets, permitting, reporting, runtimes, taking),
     (accounts, connections, credentials, directory, invitations, logins, passwords, presence),
     (exporting,),
+    (searching, search),
     (channels, files, history, inbox, membership, positions, posting, reactions, revising),
     (binding, collecting, learning, mind, reviewing, scheduling, setup, sources, steering, writing),
     (bans, rules, live, public),

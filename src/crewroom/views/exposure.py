@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, FromClause, and_, exists, select
 
 from crewroom.chat.access import MESSAGES
-from crewroom.chat.markdown import gist_of, without_mention_marks
+from crewroom.chat.markdown import gist_of, plain_text, without_mention_marks
 from crewroom.chat.models import Visibility
 from crewroom.chat.tables import channels, messages, topics
 from crewroom.kernel import limits
@@ -97,8 +97,9 @@ class Veil:
     def text(self, words: str) -> str:
         return _HANDLE.sub(self._cover, words) if self.hidden else words
 
-    def gist(self, words: str) -> str:
-        return gist_of(self.text(words.lstrip()[: 16 * limits.GIST_LENGTH]))
+    def gist(self, html: str) -> str:
+        words = plain_text(self.html(html)).lstrip()[: 16 * limits.GIST_LENGTH]
+        return gist_of(self.text(words))  # again: taking markup out can put a handle together
 
     def html(self, html: str) -> str:
         return self.text(without_mention_marks(html))  # a mark would tell who is a member

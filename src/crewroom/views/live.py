@@ -125,7 +125,7 @@ def get(ctx: Context, _: Nothing) -> Now:
         ids,
         lambda wanted: load_exposed(ctx, wanted),
         lambda message_id: public_id(ctx, message_id),
-        lambda row: veil.gist(row.text),  # the stored gist may be a file's name
+        lambda row: veil.gist(row.html),  # the stored gist may be a file's name
     )
     now.bounded |= untraced or len(recent) == reach
     return now

@@ -118,7 +118,7 @@ def _posts(ctx: Context, ids: list[int], veil: Veil) -> list[PublicPost]:
                 link=link,
                 id=public_id(ctx, it),
                 author=cited[it].author,
-                gist=veil.gist(cited[it].text),
+                gist=veil.gist(cited[it].html),
             )
             for link, it in links_of(row)
         ]

@@ -18,6 +18,7 @@ from crewroom.operations.context import Context
 from crewroom.store.bell import Line
 from crewroom.store.statement import Row, Statement, param
 from crewroom.work.access import load_item
+from crewroom.work.indexing import index_task
 from crewroom.work.models import WorkState
 from crewroom.work.states import (
     BLOCKED,
@@ -118,6 +119,8 @@ def move(
     values = {"blocker_id": None, **values, "reason": reason, "changed_at": ctx.now}
     ctx.db.update(work, item.id, state=state.value, **values)
     moved = load_item(ctx, item.id, lock=False)
+    if moved.result != item.result:
+        index_task(ctx, moved)
     record(ctx, moved, change, reason)
     ctx.signal(WorkMoved(item, moved))
     if state != item.state and state in _TOLD and KINDS[item.kind].on_board:

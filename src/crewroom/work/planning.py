@@ -37,6 +37,7 @@ from crewroom.work.access import (
 )
 from crewroom.work.claiming import Why
 from crewroom.work.graph import lock_graph, set_dependencies
+from crewroom.work.indexing import index_task
 from crewroom.work.lifecycle import record, requeue, settle, tell_of
 from crewroom.work.models import Priority, Work, WorkKind
 from crewroom.work.states import BLOCKED, CANCELLED, ENDED, FAILED, KINDS, QUEUED
@@ -73,6 +74,7 @@ def add_task(ctx: Context, channel: Row, title: str, assignee: Row | None, **val
     work_id = insert_item(ctx, WorkKind.TASK, title, ctx.actor.id, **place, **values)
     _open_own_topic(ctx, channel, work_id, title)
     item = load_item(ctx, work_id, lock=False)
+    index_task(ctx, item)
     record(ctx, item, "created", assignee and f"for @{assignee.handle}")
     return item
 
@@ -196,7 +198,9 @@ def edit(ctx: Context, request: EditWork) -> Work:
     if request.after is not None:
         set_dependencies(ctx, item.id, request.after, can_circle=True)
     record(ctx, item, "edited", ", ".join(given))
-    return show_item(ctx, settle(ctx, load_item(ctx, item.id)))
+    edited = load_item(ctx, item.id)
+    index_task(ctx, edited)
+    return show_item(ctx, settle(ctx, edited))
 
 
 def _draft_note(ctx: Context, request: Assign) -> Draft | None:

@@ -11,7 +11,7 @@ from sqlalchemy import JSON, Connection, MetaData, Table, Text, cast, create_eng
 
 from crewroom.store.opening import migrate
 
-_SEARCH_INDEX = "message_terms"  # it is built anew from the messages
+SEARCH_INDEXES = ("message_terms", "task_terms", "card_terms")  # a restore builds them anew
 
 # JSON travels as its text, which keeps a null in it apart from no value at all.
 _TO_JSON: dict[type, Callable[[Any], Any]] = {
@@ -27,7 +27,8 @@ def tables_at(revision: str) -> list[Table]:
     schema, engine = MetaData(), create_engine("sqlite://")
     with engine.begin() as scratch:
         migrate(scratch, revision)
-        schema.reflect(scratch, only=lambda it, _: not it.startswith(("alembic_", _SEARCH_INDEX)))
+        left_out = ("alembic_", *SEARCH_INDEXES)
+        schema.reflect(scratch, only=lambda it, _: not it.startswith(left_out))
     engine.dispose()
     return schema.sorted_tables
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from crewroom.chat.terms import index_all
+from crewroom.chat.terms import index_all_messages
+from crewroom.feeds.indexing import index_all_cards
 from crewroom.kernel import home
 from crewroom.kernel.clock import Clock, system_clock
 from crewroom.kernel.errors import Conflict
@@ -26,6 +27,7 @@ from crewroom.store.audit import audit
 from crewroom.store.events import append_events
 from crewroom.store.opening import migrate, revision_of
 from crewroom.store.transaction import Transaction
+from crewroom.work.indexing import index_all_tasks
 
 
 @dataclass
@@ -85,7 +87,8 @@ def _restore(
     if not with_key:
         keys.adopt(db, vault)
         vouch_anew(ctx)
-    index_all(ctx)
+    for index_all in (index_all_messages, index_all_tasks, index_all_cards):
+        index_all(ctx)
     restored = Restored(manifest, with_key, start_epoch(ctx))
     ctx.audit("realm.restored", taken_at=manifest.taken_at.isoformat(), with_key=with_key)
     append_events(db)

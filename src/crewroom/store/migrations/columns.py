@@ -44,3 +44,14 @@ def partial(name: str, table: str, columns: list[str], where: str, unique: bool 
     op.create_index(
         name, table, columns, unique=unique, sqlite_where=text(where), postgresql_where=text(where)
     )
+
+
+def search_index(name: str) -> None:
+    if op.get_bind().dialect.name == "sqlite":
+        op.execute(
+            f"CREATE VIRTUAL TABLE {name} "
+            "USING fts5(terms, tokenize=ascii, detail=none, columnsize=0)"
+        )
+    else:
+        op.execute(f"CREATE TABLE {name} (rowid BIGINT PRIMARY KEY, terms TSVECTOR NOT NULL)")
+        op.execute(f"CREATE INDEX {name}_search ON {name} USING gin (terms)")

@@ -11,6 +11,7 @@ from crewroom.store.migrations.columns import (
     partial,
     refers,
     required,
+    search_index,
     serial,
     unique,
 )
@@ -97,14 +98,7 @@ def _messages() -> None:
     op.create_index("messages_by_time", "messages", ["channel_id", "created_at"])
     op.create_index("messages_by_topic", "messages", ["topic_id", "id"])
     partial("messages_deleted", "messages", ["deleted_at"], "deleted_at IS NOT NULL")
-    if op.get_bind().dialect.name == "sqlite":
-        op.execute(
-            "CREATE VIRTUAL TABLE message_terms "
-            "USING fts5(terms, tokenize=ascii, detail=none, columnsize=0)"
-        )
-    else:
-        op.execute("CREATE TABLE message_terms (rowid BIGINT PRIMARY KEY, terms TSVECTOR NOT NULL)")
-        op.execute("CREATE INDEX message_terms_search ON message_terms USING gin (terms)")
+    search_index("message_terms")
     op.create_table(
         "reactions",
         refers("message_id", "messages", primary_key=True),

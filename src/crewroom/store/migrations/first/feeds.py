@@ -3,13 +3,23 @@
 from alembic import op
 from sqlalchemy import JSON, Boolean, Column, Integer, Text, UniqueConstraint
 
-from crewroom.store.migrations.columns import ID, MOMENT, index, optional, refers, required, serial
+from crewroom.store.migrations.columns import (
+    ID,
+    MOMENT,
+    index,
+    optional,
+    refers,
+    required,
+    search_index,
+    serial,
+)
 
 
 def create() -> None:
     _feeds()
     _collecting()
     _cards()
+    search_index("card_terms")
 
 
 def _feeds() -> None:

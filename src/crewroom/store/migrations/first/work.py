@@ -11,6 +11,7 @@ from crewroom.store.migrations.columns import (
     partial,
     refers,
     required,
+    search_index,
     serial,
 )
 
@@ -18,6 +19,7 @@ from crewroom.store.migrations.columns import (
 def create() -> None:
     _decisions()
     _work()
+    search_index("task_terms")
     _actions()
 
 
