@@ -92,6 +92,10 @@ def test_a_pass_stays_still_and_only_what_was_shown_is_done(visit, ada, claude, 
     press(card, "Show the new version")
     expect(region(card, "Arguments")).to_contain_text("dee")
     expect(region(card, "Clean-up")).to_contain_text("away")
+    expect(button(card, REPLY["label"])).to_be_enabled()
+    page.keyboard.press("1")
+    expect(button(card, REPLY["label"])).to_be_focused()
+    assert sent(outside) == []
     button(card, REPLY["label"]).dblclick()
     expect(button(card, "Bring back to review")).to_be_visible()
     mail = {"to": "dee", "body": "Yes, Friday. Just kidding, next week."}
@@ -109,6 +113,10 @@ def test_a_pass_stays_still_and_only_what_was_shown_is_done(visit, ada, claude, 
     expect(page.get_by_role("complementary").get_by_role("link")).to_contain_text(
         ["<img", "About d", "About e", "About f"]
     )
+    page.goto(f"/feeds/inbox?card={routine[0]['id']}")
+    expect(title(page)).to_have_text("About c")
+    choose(card, "Card actions", "History…")
+    expect(dialog(page).get_by_role("listitem")).to_contain_text(["approved by @ada", "written"])
 
 
 def test_on_a_phone_a_feed_is_set_up_rejudged_and_taught(visit, ada, claude, codex):
@@ -141,6 +149,7 @@ def test_on_a_phone_a_feed_is_set_up_rejudged_and_taught(visit, ada, claude, cod
     box.get_by_role("textbox").fill("No newsletters")
     expect(box.get_by_role("status")).to_have_text("@claude gets this about “About a” alone.")
     press(box, "This sweep")
+    page.reload()
     expect(box.get_by_role("status")).to_contain_text("judges 2 open cards again")
     press(box, "Send")
     held = claude.claim(wait=20)
@@ -158,6 +167,8 @@ def test_on_a_phone_a_feed_is_set_up_rejudged_and_taught(visit, ada, claude, cod
     expect(proposal).to_contain_text("+Skip all mail.")
     press(proposal, "Edit")
     fill(proposal, proposed_text="Skip newsletters.")
+    tab(page, "Settings")
+    press(dialog(page), "Cancel")  # leaving would have lost the edit
     press(proposal, "Save proposal")
     press(proposal, "Apply")
     expect(region(page, "Policy")).to_contain_text("Skip newsletters.")

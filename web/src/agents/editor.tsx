@@ -4,7 +4,7 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import { act } from "../api/call";
 import type { Schemas } from "../api/types";
 import { go, guardLeaving } from "../state/address";
-import { ask } from "../ui/dialog";
+import { askToDiscard } from "../ui/dialog";
 import { Area, Field, Form, Tick, type Values } from "../ui/form";
 import { Screen } from "../ui/screen";
 
@@ -20,14 +20,6 @@ export const CAPABILITIES: Record<Capability, string> = {
 const ALL = Object.keys(CAPABILITIES) as Capability[];
 
 const AVATARS = ["🤖", "🔍", "🧪", "📝", "🛠️", "🚀", "🦉", "🐙"];
-
-function askToDiscard(leave: () => void) {
-  ask("Discard unsaved changes?", <p>What you changed in this definition is not saved.</p>, {
-    submit: "Discard",
-    danger: true,
-    run: leave,
-  });
-}
 
 /** `newest` is the revision to start from. Without one, the editor makes a new agent. */
 export function Editor({ newest }: { newest?: Schemas["Revision"] }) {

@@ -1,4 +1,5 @@
 // The line under a card's title: who asks, when, and for which task or in which topic.
+import { feedPath } from "../feeds/loading";
 import { placePath } from "../state/address";
 import { placeTitle } from "../state/realm";
 import { Time } from "../ui/time";
@@ -11,10 +12,12 @@ interface Props {
   words: string;
   at: string;
   work: number | null;
+  /** The feed that it is about, and the tab where it stands there. */
+  feed?: [number, string];
   place: { channel: string | null; topic: string | null };
 }
 
-export function Origin({ words, at, work, place: { channel, topic } }: Props) {
+export function Origin({ words, at, work, feed, place: { channel, topic } }: Props) {
   return (
     <small>
       {words} · <Time at={at} />
@@ -23,6 +26,12 @@ export function Origin({ words, at, work, place: { channel, topic } }: Props) {
         <a href={`/work/${work}`}>work {work}</a>
       ) : (
         channel && <a href={placePath(channel, topic ?? "")}>{placeTitle(channel, topic)}</a>
+      )}
+      {feed && (
+        <>
+          {" · "}
+          <a href={feedPath(...feed)}>the feed's {feed[1]}</a>
+        </>
       )}
     </small>
   );

@@ -36,7 +36,7 @@ function ToolInput({ json }: { json: string }) {
 }
 
 function Quoted({ purpose, text }: { purpose: Decision["purpose"]; text: string }) {
-  if (purpose === "policy") return <Diff text={text} />;
+  if (purpose === "policy") return <Diff whole text={text} />;
   return purpose === "permission" ? <ToolInput json={text} /> : <Value of={text} />;
 }
 
@@ -94,6 +94,11 @@ export function QuestionCard({ id, tools }: { id: number; tools?: ComponentChild
             words={`@${decision.asker} asks ${audienceOf(decision.of)}`}
             at={decision.created_at}
             work={decision.work}
+            feed={
+              decision.feed
+                ? [decision.feed, decision.purpose === "schedule" ? "settings" : "policy"]
+                : undefined
+            }
             place={decision}
           />
         </header>

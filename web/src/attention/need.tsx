@@ -41,7 +41,7 @@ function pathOf({ kind, action, decision, work, feed, channel, topic }: Need) {
   if (action) return `/actions/${action}`;
   if (decision) return `/decisions/${decision}`;
   if (work) return `/work/${work}`;
-  if (feed) return feedPath(feed);
+  if (feed) return feedPath(feed, kind === "stopped" ? "history" : "");
   return channel ? placePath(channel, topic ?? "") : "/members";
 }
 
@@ -50,7 +50,7 @@ function Summary({ need }: { need: Need }) {
   return (
     <>
       <span class={`sign ${tone}`}>
-        <Icon name={need.feed && !need.decision ? "cards" : icon} />
+        <Icon name={need.feed && need.kind === "decision" && !need.decision ? "cards" : icon} />
       </span>
       <a class="grow summary" href={pathOf(need)}>
         <strong class="gist">
@@ -88,11 +88,6 @@ export function NeedRow({ need, gone, letGo }: Props) {
     <Button icon="check" label="Clear" run={letGo} />
   ) : (
     <>
-      {need.feed && need.decision && (
-        <a class="button quiet" href={feedPath(need.feed)}>
-          Open the feed
-        </a>
-      )}
       <Menu
         label="Snooze"
         icon="clock"

@@ -1,4 +1,5 @@
 // A card's blocks. An agent wrote them from what strangers wrote, so all of it is plain text.
+import { useId } from "preact/hooks";
 import { call } from "../api/call";
 import type { Card, Schemas } from "../api/types";
 import { useQuery } from "../state/query";
@@ -124,6 +125,7 @@ interface Props {
 /** Each field is shown whatever the type, so that a block of an unknown one loses nothing. */
 export function BlockView({ block, pick, picked }: Props) {
   const { type, text, items = [], messages = [], points = [], snapshot } = block;
+  const group = useId();
   const title = block.title || HEADINGS[type];
   const row = (item: string, at: number) =>
     type === "checklist" ? (
@@ -134,6 +136,7 @@ export function BlockView({ block, pick, picked }: Props) {
           <label class="item choice">
             <input
               type="radio"
+              name={group}
               checked={picked === item}
               disabled={!pick}
               onChange={() => pick?.(item)}

@@ -5,9 +5,9 @@ import { me } from "../state/realm";
 import { Button } from "../ui/button";
 import { Icon } from "../ui/icon";
 import { Loaded, Screen } from "../ui/screen";
-import { toast } from "../ui/toasts";
 import { History } from "./history";
 import { feedPath, type Opened, steers, useFeed } from "./loading";
+import { collect } from "./pass";
 import { Policy } from "./policy";
 import { Review } from "./review";
 import { Settings } from "./settings";
@@ -86,23 +86,19 @@ function Tabs(opened: Opened) {
 
 export function FeedScreen({ name }: { name: string }) {
   const query = useFeed(name);
-  const { feed, pass } = query.data.value ?? {};
-  async function collect() {
-    await act("feed.collect", { feed: feed?.id ?? name });
-    await query.refresh();
-    toast("A collection is queued.");
-  }
+  const opened = query.data.value && { ...query.data.value, refresh: query.refresh };
+  const feed = opened?.feed;
   return (
     <Screen
       bare
       title={feed?.name ?? "Feed"}
       heading={<span class="clip">{feed?.name ?? "Feed"}</span>}
       actions={
-        feed && (
+        opened && (
           <div class="line tending">
-            <Presence feed={feed} work={pass?.work} />
-            {steers(feed) && (
-              <Button icon="refresh" run={collect}>
+            <Presence feed={opened.feed} work={opened.pass.work} />
+            {steers(opened.feed) && (
+              <Button icon="refresh" run={() => collect(opened)}>
                 Run now
               </Button>
             )}

@@ -1,14 +1,42 @@
 // What a feed asks its owner: whether to learn, whether to apply what was learned, a schedule.
 import { useSignal } from "@preact/signals";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import { act } from "../api/call";
 import type { Schemas } from "../api/types";
 import { QuestionCard } from "../approvals/question-card";
 import { SteadyButton } from "../approvals/steady-button";
+import { guardLeaving } from "../state/address";
 import { Button } from "../ui/button";
+import { askToDiscard } from "../ui/dialog";
 import { Diff } from "../ui/diff";
 import { Area, Form } from "../ui/form";
 import { toast } from "../ui/toasts";
 import type { Opened } from "./loading";
+
+interface EditorProps {
+  label: string;
+  initial: string;
+  submit: string;
+  save: (text: string) => Promise<void>;
+  cancel: () => void;
+}
+
+export function PolicyEditor({ label, initial, submit, save, cancel }: EditorProps) {
+  const box = useRef<HTMLDivElement>(null);
+  const holds = () => box.current?.querySelector("textarea")?.value !== initial;
+  useLayoutEffect(() => guardLeaving({ holds, ask: askToDiscard }), []);
+  return (
+    <div ref={box}>
+      <Form
+        submit={submit}
+        run={(value) => save(value("text"))}
+        other={<Button run={cancel}>Cancel</Button>}
+      >
+        <Area label={label} name="text" initial={initial} rows={8} autofocus />
+      </Form>
+    </div>
+  );
+}
 
 function Proposed({ feed, live, refresh }: Opened & { live: Schemas["Proposal"] }) {
   const seen = useSignal(live);
@@ -39,15 +67,15 @@ function Proposed({ feed, live, refresh }: Opened & { live: Schemas["Proposal"] 
         <small>It changes only this text: no source and no permission.</small>
       </header>
       {editing.value ? (
-        <Form
+        <PolicyEditor
+          label="Proposed text"
+          initial={text}
           submit="Save proposal"
-          run={(value) => save(value("text"))}
-          other={<Button run={toggle}>Cancel</Button>}
-        >
-          <Area label="Proposed text" name="text" initial={text} rows={6} autofocus />
-        </Form>
+          save={save}
+          cancel={toggle}
+        />
       ) : diff ? (
-        <Diff text={diff} />
+        <Diff whole text={diff} />
       ) : (
         <p class="muted">It is the same as revision {base}.</p>
       )}

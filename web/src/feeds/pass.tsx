@@ -1,5 +1,6 @@
 // A pass as a whole: its list, its end, and what stands there when it has no cards.
 import { useLayoutEffect } from "preact/hooks";
+import { act } from "../api/call";
 import type { Card } from "../api/types";
 import { counted } from "../ui/amounts";
 import { Button } from "../ui/button";
@@ -7,6 +8,7 @@ import { Exact } from "../ui/exact";
 import { Icon } from "../ui/icon";
 import { Empty } from "../ui/screen";
 import { Time } from "../ui/time";
+import { toast } from "../ui/toasts";
 import { showKeys } from "./keys";
 import { Questions } from "./learning";
 import { cardPath, feedPath, type Opened, steers } from "./loading";
@@ -56,7 +58,7 @@ export function Rail({ feed, pass, current, routine, show, openBatch, nextPass }
   return (
     <aside class="rail" aria-label="This pass">
       <header class="line">
-        <h2 class="grow">{due ? `${due} to review` : "All seen to"}</h2>
+        <h2 class="grow">{due || "None"} to review</h2>
         <span class="wide-only">
           <Button look="quiet" run={showKeys}>
             <kbd>J</kbd>
@@ -82,6 +84,12 @@ export function Rail({ feed, pass, current, routine, show, openBatch, nextPass }
   );
 }
 
+export async function collect({ feed, refresh }: Opened) {
+  await act("feed.collect", { feed: feed.id });
+  await refresh();
+  toast("A collection is queued.");
+}
+
 export function Through(props: Opened & { nextPass: () => Promise<void> }) {
   const { waiting } = props.pass;
   return (
@@ -93,6 +101,9 @@ export function Through(props: Opened & { nextPass: () => Promise<void> }) {
         <p class="grow">
           <strong>You are through this pass.</strong> {waiting > 0 && `${waitingWords(waiting)}.`}
         </p>
+        <Button look="quiet" run={() => collect(props)}>
+          Collect again
+        </Button>
         <Button run={props.nextPass}>
           {waiting ? "Begin the next pass" : "Clear what is done"}
         </Button>

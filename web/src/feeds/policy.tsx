@@ -7,10 +7,9 @@ import { Button } from "../ui/button";
 import { ask } from "../ui/dialog";
 import { Exact, Value } from "../ui/exact";
 import { Section } from "../ui/facts";
-import { Area, Form } from "../ui/form";
 import { Loaded } from "../ui/screen";
 import { Time } from "../ui/time";
-import { Questions } from "./learning";
+import { PolicyEditor, Questions } from "./learning";
 import { type Opened, steers } from "./loading";
 
 type Revision = Schemas["Policy"];
@@ -77,19 +76,13 @@ export function Policy(opened: Opened) {
       <Questions {...opened} about={["learning", "policy"]} />
       <Section title="Policy" tools={steers(feed) && !from && <Button run={toggle}>Edit</Button>}>
         {from ? (
-          <Form
+          <PolicyEditor
+            label="What deserves a card, and what should it offer?"
+            initial={from.text}
             submit="Save policy"
-            run={(value) => save(from.revision, value("text"))}
-            other={<Button run={toggle}>Cancel</Button>}
-          >
-            <Area
-              label="What deserves a card, and what should it offer?"
-              name="text"
-              initial={from.text}
-              rows={8}
-              autofocus
-            />
-          </Form>
+            save={(text) => save(from.revision, text)}
+            cancel={toggle}
+          />
         ) : (
           <p class="card">
             {feed.policy.text ? (

@@ -97,10 +97,10 @@ export function Review(opened: Opened) {
   }, [id, batching.value]);
   // With nothing left to review on arriving, or nothing shown at all, no pass is disturbed.
   const arriving = useRef(true);
+  const linked = useRef(!!parameter("card"));
   useLayoutEffect(() => {
     const idle = arriving.current ? !cards.some(isDue) : !cards.length;
-    const linked = !!parameter("card") && (at < 0 || !arriving.current);
-    if (mine && idle && pass.waiting) attempt(() => nextPass(linked));
+    if (mine && idle && pass.waiting) attempt(() => nextPass(linked.current && id > 0));
     arriving.current = false;
   }, [pass.waiting]);
 
@@ -162,7 +162,7 @@ export function Review(opened: Opened) {
             </Button>
           )}
           {mine && pass.waiting > 0 && (
-            <span class="narrow-only">
+            <span class={cards.length ? "narrow-only" : ""}>
               <Button run={() => nextPass()}>
                 Next pass <span class="count accent">{pass.waiting}</span>
               </Button>

@@ -97,7 +97,7 @@ function About({ feed, refresh }: Opened) {
         <Fact name="On your mind">
           {steers(feed) && (
             <>
-              {MIND[feed.mind]} · <a href="/feeds">Say what is</a>
+              {MIND[feed.mind]} · <a href="/feeds">Update</a>
             </>
           )}
         </Fact>

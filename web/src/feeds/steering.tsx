@@ -25,7 +25,9 @@ type Props = Opened & { card?: Card; did: (deed: Deed) => Promise<void> };
 
 export function Steering({ feed, pass, card, did }: Props) {
   const [typed, keep] = useUnsaved(`feed.${feed.id}`);
-  const chosen = useSignal<Scope | null>(null);
+  // Words that are kept keep their scope, too.
+  const [kept, keepScope] = useUnsaved(`feed.${feed.id}.scope`);
+  const chosen = useSignal(kept as Scope | null);
   const focus = useSignal(0);
   const busy = useRef(false);
   useKeys({ "/": () => focus.value++ });
@@ -49,6 +51,7 @@ export function Steering({ feed, pass, card, did }: Props) {
   function onText(text: string) {
     chosen.value = scope; // it must not change by itself under words that were meant for it
     keep(text || null);
+    keepScope(text ? scope : null);
   }
   async function send() {
     if (!typed?.trim() || hindrance || busy.current) return;
@@ -57,7 +60,7 @@ export function Steering({ feed, pass, card, did }: Props) {
     const { id: work } = await act("feed.instruct", { ...about, text: typed }).finally(() => {
       busy.current = false;
     });
-    keep(null);
+    onText("");
     chosen.value = null;
     leave();
     await did({
@@ -79,6 +82,7 @@ export function Steering({ feed, pass, card, did }: Props) {
             onMouseDown={(event) => event.preventDefault()}
             onClick={() => {
               chosen.value = each;
+              if (typed) keepScope(each);
               focus.value++;
             }}
           >
@@ -87,7 +91,7 @@ export function Steering({ feed, pass, card, did }: Props) {
         ))}
       </div>
       <TextBox
-        label="Tell the agent…"
+        label={`Tell ${agent ? who : "the agent"} about ${scope === "settings" ? "its settings" : SCOPES[scope].toLowerCase()}…`}
         text={typed ?? ""}
         onText={onText}
         onEnter={() => attempt(send)}

@@ -98,7 +98,11 @@ export function Steps({ seen, live, open, held, choice, did, refresh }: Props) {
             >
               <Exact text={action.label} />
             </SteadyButton>
-            <small>Acts outside Crewroom, exactly as above.</small>
+            <small>
+              {held
+                ? "The card has an unsaved or unseen change."
+                : "Acts outside Crewroom, exactly as above."}
+            </small>
           </footer>
         )}
         {now.state === "approved" && now.may_approve && (

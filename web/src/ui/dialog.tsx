@@ -37,6 +37,14 @@ export function ask(title: string, fields: ComponentChildren, form: FormProps) {
   ));
 }
 
+export function askToDiscard(leave: () => void) {
+  ask("Discard unsaved changes?", <p>What you changed here is not saved.</p>, {
+    submit: "Discard",
+    danger: true,
+    run: leave,
+  });
+}
+
 function Dialog({ entry }: { entry: Opened }) {
   const dialog = useRef<HTMLDialogElement>(null);
   const close = () => dialog.current?.close();

@@ -20,13 +20,18 @@ export function Exact({ text }: { text: string }) {
   );
 }
 
+function asJson(value: unknown) {
+  const brief = JSON.stringify(value);
+  return Array.isArray(value) && brief.length <= 60 ? brief : JSON.stringify(value, null, 2);
+}
+
 /** Any JSON value. Whatever is not text carries a tag, so that 1 cannot pass for "1". */
 export function Value({ of }: { of: unknown }) {
   const isText = typeof of === "string";
   const kind = Array.isArray(of) ? "list" : of === null ? "null" : typeof of;
   return (
     <div class={`value ${isText ? "" : "json"}`}>
-      <Exact text={isText ? of : JSON.stringify(of, null, 2)} />
+      <Exact text={isText ? of : asJson(of)} />
       {(!isText || !of.trim()) && <span class="tag">{isText ? "blank text" : kind}</span>}
     </div>
   );
