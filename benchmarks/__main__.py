@@ -1,6 +1,7 @@
 """Runs the scenarios, each on a new server, and prints every figure beside its aim."""
 
 import argparse
+import contextlib
 import importlib
 import os
 import pkgutil
@@ -11,15 +12,15 @@ from pathlib import Path
 import uvloop
 
 from benchmarks import scenarios
-from benchmarks.server import Server
+from benchmarks.server import Server, postgres
 from crewroom import __version__
 
 NAMES = [module.name for module in pkgutil.iter_modules(scenarios.__path__)]
 
 
-async def run(name: str, folder: Path) -> None:
+async def run(name: str, folder: Path, database: str) -> None:
     scenario = importlib.import_module(f"{scenarios.__name__}.{name}")
-    async with Server(folder) as server:
+    async with Server(folder, database) as server:
         async for figure in scenario.measure(server):
             print(figure, flush=True)
 
@@ -33,18 +34,23 @@ def main() -> None:
         default=Path("/var/tmp"),  # /tmp is often in memory, where nothing is durable
         help="A folder on the disk to measure; by default /var/tmp.",
     )
+    parser.add_argument("--postgres", action="store_true", help="In place of SQLite.")
     options = parser.parse_args()
     if unknown := set(options.names) - set(NAMES):
         parser.error(f"no scenario {', '.join(unknown)}; choose from {', '.join(NAMES)}")
     if not options.disk.is_dir():
         parser.error(f"{options.disk} is no folder; give another with --disk")
     print(
-        f"Crewroom {__version__} on SQLite, Python {platform.python_version()}, "
+        f"Crewroom {__version__} on {'PostgreSQL' if options.postgres else 'SQLite'}, "
+        f"Python {platform.python_version()}, "
         f"{os.cpu_count()} cores shared with the clients, load {os.getloadavg()[0]:.1f} before\n"
     )
     for name in options.names or NAMES:
-        with tempfile.TemporaryDirectory(prefix="crewroom-bench-", dir=options.disk) as folder:
-            uvloop.run(run(name, Path(folder)))
+        with (
+            tempfile.TemporaryDirectory(prefix="crewroom-bench-", dir=options.disk) as folder,
+            postgres(options.disk) if options.postgres else contextlib.nullcontext("") as database,
+        ):
+            uvloop.run(run(name, Path(folder), database))
 
 
 main()

@@ -1,9 +1,11 @@
 """The installed `crewroom serve`, with a throwaway home and no limit on writes."""
 
 import asyncio
+import contextlib
 import re
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from subprocess import PIPE
 from typing import Self
@@ -12,13 +14,31 @@ import psutil
 
 from benchmarks.connection import Connection
 from crewroom.client.transport import Transport
+from tests.parts import postgres_programs
+from tests.postgres import Cluster
 
 COMMAND = Path(sys.executable).with_name("crewroom")
 
 
+@contextlib.contextmanager
+def postgres(disk: Path) -> Iterator[str]:
+    """The URL of an empty database, in a new cluster with PostgreSQL's default settings."""
+    if not (programs := postgres_programs()):
+        raise SystemExit("This needs PostgreSQL. Install it with: sudo apt-get install postgresql")
+    with Cluster(programs, durable_in=disk) as cluster, cluster.database() as name:
+        yield cluster.url(name)
+
+
 class Server:
-    def __init__(self, folder: Path) -> None:
-        self.env = {"HOME": str(folder), "CREWROOM_WRITE_RATE": "0", "LANG": "C.UTF-8"}
+    def __init__(self, folder: Path, database: str = "") -> None:
+        """On SQLite, unless `database` is the URL of a PostgreSQL database."""
+        self.folder, self.database = folder, database
+        self.env = {
+            "HOME": str(folder),
+            "CREWROOM_DATABASE": database,
+            "CREWROOM_WRITE_RATE": "0",
+            "LANG": "C.UTF-8",
+        }
         self.url = ""
         self._log = folder / "serve.log"
         self._connections: list[Connection] = []

@@ -11,13 +11,13 @@ import psycopg
 
 
 class Cluster:
-    def __init__(self, programs):
-        self._programs = programs
+    def __init__(self, programs, durable_in=None):
+        """Tests need no durability. A benchmark does, and names a folder on the disk to measure."""
+        self._programs, self._fsync = programs, "on" if durable_in else "off"
         self._numbers = itertools.count()
         self._user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
-        self.folder = tempfile.mkdtemp(
-            prefix="crewroom-pg-", dir="/tmp"
-        )  # a socket's path is short
+        # A socket's path is short.
+        self.folder = tempfile.mkdtemp(prefix="crewroom-pg-", dir=durable_in or "/tmp")
         if self._user:
             shutil.chown(self.folder, self._user)
 
@@ -31,7 +31,7 @@ class Cluster:
         return self
 
     def _start(self):
-        options = f"-k {self.folder} -c listen_addresses='' -c fsync=off"
+        options = f"-k {self.folder} -c listen_addresses='' -c fsync={self._fsync}"
         self._run("pg_ctl", "start", "-w", "-l", f"{self.folder}/log", "-o", options)
 
     def __exit__(self, *_):
