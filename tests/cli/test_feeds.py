@@ -35,6 +35,7 @@ def test_a_feed_is_set_up_and_changed(feed, crewroom, ada, claude, codex):
     feed("create", "world", "--start", "News")
     assert "source news, reads news: status entries" in feed("show", "world").stdout
     assert "until you bind an agent" in feed("run", "world").stdout
+    assert "what to read" in feed("source", "inbox", "other", code=2).stderr
     feed("source", "inbox", "BOX", "-", stdin="\ufeffOnly from Cy\r\n")
     feed("schedule", "inbox", "@daily", "--zone", "europe/lisbon")
     assert "(Europe/Lisbon), next" in feed("schedule", "inbox", "0 9 * * *").stdout

@@ -36,7 +36,7 @@ def _report(card: Json, as_json: bool) -> None:
 
 def _press(realm: Transport, card: Json, number: int, digest: str | None, choice: str) -> Json:
     if not 1 <= number <= len(card["buttons"]):
-        raise Invalid(f"Card {card['id']} has {len(card['buttons'])} buttons, counted from 1.")
+        raise Invalid(f"Card {card['id']} has no button {number}. feed card shows its buttons.")
     if (action := card["buttons"][number - 1]["action"]) is None:
         seen = {"card": card["id"], "revision": card["revision"]}
         return realm.call("card.press", seen | {"button": number - 1, "choice": choice})

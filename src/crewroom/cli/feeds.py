@@ -58,7 +58,7 @@ def starts(as_json: bool) -> None:
 @_connector
 @json_option
 def create(as_json: bool, **fields: Any) -> None:
-    """Create a feed, from a purpose in your words or from a ready-made start."""
+    """Create a feed, from your own purpose or a ready-made start."""
     made = as_caller().call("feed.create", fields)
     if as_json:
         print_json(made)
@@ -125,6 +125,8 @@ def source(feed: str, name: str, remove: bool, as_json: bool, **fields: Any) -> 
         known = realm.call("feed.get", {"feed": feed})["sources"]
         old: Json = next((it for it in known if it["name"] == name.strip().lower()), {})
         fields = {field: given or old.get(field, given) for field, given in fields.items()}
+        if not fields["brief"]:
+            raise Invalid(f"The source {name} is new. After its name, say in quotes what to read.")
         done = realm.call("feed.set_source", which | fields)
     print_json(done) if as_json else say(f"{'Removed' if remove else 'Saved'} the source {name}.")
 
@@ -136,7 +138,7 @@ def source(feed: str, name: str, remove: bool, as_json: bool, **fields: Any) -> 
 @click.option("--replace", is_flag=True, help="In place of the default agent, whose claim ends.")
 @json_option
 def bind(as_json: bool, **fields: Any) -> None:
-    """Have an agent serve a feed, and print the prompt to start it with."""
+    """Have an agent serve a feed, and print its starting prompt."""
     realm = as_caller()
     bound = realm.call("feed.bind", fields)
     if as_json:
@@ -176,7 +178,7 @@ def reassign(as_json: bool, **fields: Any) -> None:
 @click.option("--zone", metavar="ZONE", help="Such as Europe/Lisbon. At first it is UTC.")
 @json_option
 def schedule(feed: str, cron: str, zone: str | None, as_json: bool) -> None:
-    """Set when a feed collects: a cron line such as '0 9 * * 1-5', @hourly, @daily, or off."""
+    """Set when a feed collects. CRON is a line such as '0 9 * * 1-5', @hourly, @daily, or off."""
     realm, which = as_caller(), {"feed": feed}
     zone = zone or realm.call("feed.get", which)["zone"]
     line = None if cron.strip().lower() == "off" else cron

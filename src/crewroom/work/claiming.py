@@ -71,6 +71,14 @@ _NEXT = Statement(
     .limit(1)
     .with_for_update(of=work, skip_locked=True, key_share=True)
 )
+# It waits for locks: skipping an instruction that is locked for a moment would let a collection by.
+_FIRST_OF_FEED = Statement(
+    select(_w.id)
+    .where(_w.feed_id == param("feed"), _w.state == QUEUED.value, _w.assignee_id == param("agent"))
+    .order_by(_w.rank, _w.id)
+    .limit(1)
+    .with_for_update(key_share=True)
+)
 
 
 def _guidance(item: Row) -> str:
@@ -175,6 +183,9 @@ def claim(ctx: Context, request: ClaimWork) -> Claim:
         _require_claimable(ctx, item)
     elif next_id := ctx.db.scalar(_NEXT, **reader(ctx)):
         item = load_item(ctx, next_id, lock=False)
+        if item.feed_id:
+            first_id = ctx.db.scalar(_FIRST_OF_FEED, feed=item.feed_id, agent=ctx.actor.id)
+            item = load_item(ctx, first_id, lock=False)
     else:
         return _without(ctx, ClaimStatus.IDLE, None, "Nothing is queued for you.")
     if item.attempt_id:
