@@ -21,8 +21,11 @@ from crewroom.cli.exits import MEANINGS
 from crewroom.cli.main import main
 from crewroom.decisions.policy import Rule
 from crewroom.kernel import limits
+from crewroom.oidc.provider import Provider
 from crewroom.realm.alerts import Alerts
 from crewroom.realm.settings import Settings
+from crewroom.speech.transcribing import Transcriber
+from crewroom.webhooks.destinations import Outgoing
 
 PAGE = Path(__file__).with_name("reference.md")
 
@@ -62,6 +65,14 @@ LIMITS = {
     "A wake-up is repeated": "after {WAKE_PAUSES[0]:time}, and after {WAKE_PAUSES[1]:time} more",
     "A busy agent's wake-up is held": "{BUSY_HOLD:time} at most",
     "Agents wake each other in a topic": "{AGENT_WAKES} times, until a person posts there",
+    "A member's webhooks": "{WEBHOOKS}",
+    "A webhook's receiver must answer": "within {WEBHOOK_TIME:time}",
+    "It is tried again": "after {WEBHOOK_PAUSES[0]:time}, and at last {WEBHOOK_PAUSES[8]:time}",
+    "Each step of a sign-in at a provider": "{OIDC_LIFE:time}",
+    "A recording": "{RECORDING_SIZE:bytes}; in the web app, {RECORDING_TIME:time}",
+    "The speech endpoint must answer": "within {TRANSCRIPTION_TIME:time}",
+    "A connector's health counts actions of": "{HEALTH_WINDOW:time}",
+    "An idle runner counts as away": "after {RUNNER_SILENCE:time}",
     "A drop's payload": "{DROP_LENGTH} characters",
     "A drop's ttl": "{DROP_LIFE[0]:time} to {DROP_LIFE[1]:time}; default {DEFAULT_DROP_LIFE:time}",
     "A time capsule opens": "within {CAPSULE_WAIT:time}",
@@ -139,7 +150,9 @@ def _settings() -> str:
     rows = []
     for name, field in Settings.model_fields.items():
         if name != "home":
-            default = "" if field.default == "" else f"`{json.dumps(field.default, default=str)}`"
+            default = (
+                "" if field.default in ("", None) else f"`{json.dumps(field.default, default=str)}`"
+            )
             shown = "" if field.default_factory else default
             rows.append((f"`{name}`", shown, field.description or ""))
     return _table(["Setting", "Default", "Meaning"], rows)
@@ -173,6 +186,9 @@ def _setting_tables() -> str:
         ("`[profiles.NAME.workspaces.NAME]`", _keys(Workspace)),
         ("`[[budgets]]`", _keys(Budget)),
         ("`[alerts.HANDLE]`", _keys(Alerts)),
+        ("`[webhooks]`", _keys(Outgoing)),
+        ("`[oidc]`", _keys(Provider)),
+        ("`[speech]`", _keys(Transcriber)),
     ]
     return _table(["Table", "Keys, with `?` if optional"], rows)
 

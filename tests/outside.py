@@ -11,14 +11,19 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
+        raw = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        body = (
+            None if self.headers.get_content_maintype() == "multipart" else json.loads(raw or "{}")
+        )
         outside = self.server
-        outside.calls.append({"path": self.path, "body": body, "headers": dict(self.headers)})
+        outside.calls.append(
+            {"path": self.path, "body": body, "raw": raw, "headers": dict(self.headers)}
+        )
         outside.open.wait()
         status = outside.statuses.pop(0) if outside.statuses else 200
         if status is None:
             return
-        reply = f"Got {self.path} with {self.headers['Authorization']}".encode()
+        reply = outside.reply or f"Got {self.path} with {self.headers['Authorization']}".encode()
         with contextlib.suppress(ConnectionError):
             self.send_response(status)
             self.send_header("Location", f"{outside.url}/elsewhere")
@@ -36,6 +41,7 @@ class Outside(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.calls, self.statuses, self.open = [], [], threading.Event()
+        self.reply = b""
         self.open.set()
 
     @property

@@ -11,15 +11,17 @@ from crewroom.store.opening import connected
 from crewroom.store.schema import metadata
 from tests.actions.steps import approve, deploy_table, outcome, propose
 from tests.realm.backups import back_up, restore
-from tests.realms import refused
+from tests.realms import eventually, refused
 
 
 @pytest.fixture
 def operator_settings(outside):
-    return {"connectors": {"deploy": deploy_table(outside)}}
+    return {"connectors": {"deploy": deploy_table(outside)}, "webhooks": {"origins": [outside.url]}}
 
 
 def seal_one_of_each(ada):
+    for origin in ada("webhook.destinations")["origins"]:
+        ada("webhook.add_outgoing", url=f"{origin}/canary", channel="general")
     drop = ada("drop.deposit", recipient="claude", kind="dead_drop", body="canary in a drop")
     return {"drop": drop["id"], "message": ada.post("Once", key="once")["id"]}
 
@@ -82,9 +84,10 @@ def test_without_its_key_a_backup_gives_back_all_that_is_not_sealed(realm, ada, 
     new.settings.vault_key = ""
     restored = restore(new, archive)
     assert sorted(restored.sealed) == [
-        "answers kept for repeated requests (2)",
+        "answers kept for repeated requests (3)",
         "crewroom.toml",
         "drops (1)",
+        "outgoing webhooks (1)",
         "root.key",
     ]
     assert present_key(new.settings).key != present_key(realm.settings).key
@@ -93,6 +96,9 @@ def test_without_its_key_a_backup_gives_back_all_that_is_not_sealed(realm, ada, 
         agent = new.caller(claude.token)
         assert agent.texts() == ["Once"]
         agent.post("Still here")
+        owner = new.caller(ada.token)
+        [stopped] = eventually(lambda: owner.items("attention.list"))
+        assert "another vault key" in stopped["detail"]
         with refused(409, "restored without its key"):
             agent.signing()("drop.claim", drop=sealed["drop"])
 

@@ -74,6 +74,10 @@ def test_without_a_credential_nothing_answers_but_signing_in_and_the_public(lite
         if request(lite, "POST", path, b"{}", **headers).status != 401
     }
     assert answering == {
+        "oidc.get",
+        "oidc.start",
+        "oidc.verify",
+        "oidc.sign_in",
         *("invitation.get", "invitation.accept", "password.sign_in"),
         *("login.start", "login.finish", "login.local"),
         *("now.get", "public.list", "public.read"),

@@ -169,7 +169,7 @@ class World:
         paths = ["/_now", "/public/", "/public.md"]
         paths += [f"/public/{name}{form}" for name in names for form in ("/", ".md")]
         pages = [request(self.realm, "GET", path).body.decode() for path in paths]
-        calls = [("now.get", {}), ("public.list", {}), ("issuance.get", {})]
+        calls = [("now.get", {}), ("public.list", {}), ("issuance.get", {}), ("oidc.get", {})]
         calls += [("public.read", {"channel": name, "limit": 200}) for name in names]
         assert {name for name, _ in calls} | {"invitation.get"} == {
             name for name, it in OPERATIONS.items() if it.scope is None and not it.writes

@@ -28,6 +28,14 @@ adopted_profiles = Table(
     refers("person_id", "members"),
 )
 
+runner_sightings = Table(
+    "runner_sightings",
+    metadata,
+    refers("id", "credentials", primary_key=True, autoincrement=False),
+    required("confined", Boolean),
+    required("seen_at", Moment),
+)
+
 # One person's use of one agent.
 runtimes = Table(
     "runtimes",

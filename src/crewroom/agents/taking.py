@@ -18,6 +18,7 @@ from crewroom.agents.delegation import time_left
 from crewroom.agents.profiles import Profile, all_profiles
 from crewroom.agents.protocol import Job, TakeJob, Taken
 from crewroom.agents.rights import run_ceiling
+from crewroom.agents.sightings import note_runner
 from crewroom.agents.tables import conversations, runs, runtimes
 from crewroom.chat.access import load_topic, readable_messages
 from crewroom.kernel import limits
@@ -140,6 +141,7 @@ def _start(ctx: Context, run: Row, runtime: Row, item: Row, public_key: str | No
 @operation("runner.take", Scope.RUNNER, until=lambda it: it.job is not None, hears=Line.RUNS)
 def take(ctx: Context, request: TakeJob) -> Taken:
     """Claim the next run of your profiles."""
+    note_runner(ctx, request.confined)
     expire_leases(ctx)
     remote = [name for name, profile in all_profiles(ctx).items() if profile.remote]
     own = runner_of(ctx).profiles

@@ -47,6 +47,9 @@ COMMANDS = {
     "rules": "ruling",
     "ban": "ruling",
     "hide": "ruling",
+    "webhook": "webhooks",
+    "transcribe": "speaking",
+    "health": "health",
     "login": "login",
     "logout": "login",
     "whoami": "login",
@@ -60,7 +63,7 @@ COMMANDS = {
 # The order of --help. A command that is not named here comes last.
 _SECTIONS = {
     "Start": ("serve", "connect", "disconnect", "doctor", "invite"),
-    "Talk": ("post", "read", "inbox", "search", "tail", "download", "drop"),
+    "Talk": ("post", "read", "inbox", "search", "tail", "download", "drop", "transcribe"),
     "Work and decide": ("attention", "work", "action", "feed", "pause", "resume", "audit"),
     "Hosted agents": ("ask", "agent"),
     "Look around": ("channels", "topics", "members"),
@@ -75,6 +78,8 @@ _SECTIONS = {
         "backup",
         "restore",
         "runner",
+        "health",
+        "webhook",
     ),
 }
 

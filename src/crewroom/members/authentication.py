@@ -101,7 +101,10 @@ def _actor(ctx: Context, held: Row | None) -> Actor:
         return acting(held.member_id, held.handle, Kind.AGENT, Role.MEMBER, person_id, run=run)
     kind = Kind(held.member_kind)
     person_id = held.member_id if kind is Kind.PERSON else held.person_id
-    return acting(held.member_id, held.handle, kind, Role(held.role), person_id)
+    is_webhook = held.kind == CredentialKind.WEBHOOK
+    return acting(
+        held.member_id, held.handle, kind, Role(held.role), person_id, is_webhook=is_webhook
+    )
 
 
 @lru_cache(maxsize=64)

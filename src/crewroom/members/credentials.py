@@ -97,6 +97,15 @@ def issue(
     return Issued(id=credential_id, token=token, member=show_member(ctx, member))
 
 
+def longest_life(ctx: Context, wished: float | None = None) -> float | None:
+    """Of a credential that the caller issues: there is no way to outlast one's own token."""
+    mine = _access_row(ctx, ctx.actor.credential_id)
+    if mine.expires_at and mine.kind != CredentialKind.BROWSER:
+        left: float = (mine.expires_at - ctx.now).total_seconds()
+        return min(wished or left, left)
+    return wished
+
+
 def _is_an_agents(member: Row, kind: CredentialKind) -> bool:
     return member.kind == Kind.AGENT or kind is CredentialKind.KEY
 
@@ -204,11 +213,6 @@ def create(ctx: Context, request: CreateCredential) -> Issued:
         member.id != ctx.actor.id or not set(request.scopes) <= set(EVERYDAY)
     ):
         raise Invalid("A key is your own, and reads and writes at most. Leave out the rest.")
-    lasts: float | None = request.ttl
-    mine = _access_row(ctx, ctx.actor.credential_id)
-    if mine.expires_at and mine.kind != CredentialKind.BROWSER:  # no way to outlast one's token
-        left = (mine.expires_at - ctx.now).total_seconds()
-        lasts = min(lasts or left, left)
     return issue(
         ctx,
         member,
@@ -216,7 +220,7 @@ def create(ctx: Context, request: CreateCredential) -> Issued:
         request.label,
         request.scopes,
         issuer=ctx.actor,
-        lasts=lasts,
+        lasts=longest_life(ctx, request.ttl),
         public_key=request.public_key,
     )
 

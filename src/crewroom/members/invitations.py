@@ -81,6 +81,24 @@ def _access_invitation(ctx: Context, secret: str) -> Row:
     raise NotFound("This link is used up, expired or incomplete. Ask for a new one.")
 
 
+def spend_invitation(
+    ctx: Context, secret: str, handle: str | None, *, new_only: bool = False
+) -> int:
+    """Returns the member that it makes, or gives a new password."""
+    ctx.db.lock("invitations")
+    invitation = _access_invitation(ctx, secret)
+    if invitation.member_id and new_only:
+        raise Invalid("This link only sets a new password. Open it, and choose one.")
+    if invitation.member_id:
+        member_id: int = access_active_member(ctx, invitation.member_id).id
+    elif handle:
+        member_id = create_member(ctx, handle, Kind.PERSON, role=Role(invitation.role))
+    else:
+        raise Invalid("handle is required. Choose the name that others will mention you by.")
+    ctx.db.run(_SPEND, id=invitation.id)
+    return member_id
+
+
 class Invite(Input):
     role: Annotated[Role, AnyCase] = Role.MEMBER
 
@@ -139,14 +157,6 @@ def get(ctx: Context, request: Link) -> Invitation:
 @operation("invitation.accept", None, prepare=_hash)
 def accept(ctx: Context, request: Accept, hashed: str) -> Issued:
     """Use a link: choose a handle and a password, and be signed in."""
-    ctx.db.lock("invitations")
-    invitation = _access_invitation(ctx, request.secret)
-    if invitation.member_id:
-        member_id = access_active_member(ctx, invitation.member_id).id
-    elif request.handle:
-        member_id = create_member(ctx, request.handle, Kind.PERSON, role=Role(invitation.role))
-    else:
-        raise Invalid("handle is required. Choose the name that others will mention you by.")
-    ctx.db.run(_SPEND, id=invitation.id)
+    member_id = spend_invitation(ctx, request.secret, request.handle)
     set_password(ctx, member_id, hashed)
     return open_browser(ctx, member_id, request.label)

@@ -55,6 +55,7 @@ class CredentialKind(StrEnum):
     SESSION = "session"
     RUN = "run"
     RUNNER = "runner"
+    WEBHOOK = "webhook"
     TWIN = "twin"  # a token's own key-bound copy
 
 

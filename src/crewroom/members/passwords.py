@@ -89,7 +89,7 @@ def _check_throttle(ctx: Context, handle: str) -> None:
         )
 
 
-def _matched_hash(ctx: Context, handle: str, password: str) -> str | None:
+def matched_hash(ctx: Context, handle: str, password: str) -> str | None:
     _check_throttle(ctx, handle)
     stored: str | None = ctx.db.scalar(_HASH, handle=handle)
     with contextlib.suppress(VerificationError):
@@ -98,7 +98,7 @@ def _matched_hash(ctx: Context, handle: str, password: str) -> str | None:
     return None
 
 
-def _require_match(ctx: Context, handle: str, matched: str | None) -> None:
+def require_match(ctx: Context, handle: str, matched: str | None) -> None:
     # Checked again under the lock, or guesses sent together would all get an answer.
     ctx.db.lock(f"sign-in {handle}")
     _check_throttle(ctx, handle)
@@ -121,17 +121,17 @@ class ChangePassword(Input):
 
 
 def _check_sign_in(ctx: Context, request: SignIn) -> str | None:
-    return _matched_hash(ctx, request.handle, request.password)
+    return matched_hash(ctx, request.handle, request.password)
 
 
 def _check_change(ctx: Context, request: ChangePassword) -> tuple[str | None, str]:
-    return _matched_hash(ctx, ctx.actor.handle, request.old), hash_password(request.new)
+    return matched_hash(ctx, ctx.actor.handle, request.old), hash_password(request.new)
 
 
 @operation("password.sign_in", None, prepare=_check_sign_in)
 def sign_in(ctx: Context, request: SignIn, matched: str | None) -> Issued:
     """Sign a browser in. Its credential follows the person's role."""
-    _require_match(ctx, request.handle, matched)
+    require_match(ctx, request.handle, matched)
     return open_browser(ctx, request.handle, request.label)
 
 
@@ -139,6 +139,6 @@ def sign_in(ctx: Context, request: SignIn, matched: str | None) -> Issued:
 def change(ctx: Context, _: ChangePassword, hashes: tuple[str | None, str]) -> Done:
     """Change your password, and sign out your other browsers."""
     matched, new = hashes
-    _require_match(ctx, ctx.actor.handle, matched)
+    require_match(ctx, ctx.actor.handle, matched)
     set_password(ctx, ctx.actor.id, new)
     return Done()

@@ -10,6 +10,7 @@ class Scope(StrEnum):
     DECIDE = "decide"
     ADMIN = "admin"
     RUNNER = "runner"
+    WEBHOOK = "webhook"
 
 
 class Kind(StrEnum):
@@ -60,6 +61,7 @@ class Actor:
     runner: RunnerScope | None = None
     public_key: str | None = None  # its credential's key, which has signed this request
     policy: frozenset[str] | None = None  # the issuance policy, if that bounds it
+    is_webhook: bool = False
 
     @property
     def home_id(self) -> int:
@@ -75,6 +77,8 @@ class Actor:
         return self.role is not Role.MEMBER
 
     def may_hold(self, scope: Scope) -> bool:
+        if self.is_webhook or scope is Scope.WEBHOOK:
+            return self.is_webhook and scope is Scope.WEBHOOK
         if self.runner or scope is Scope.RUNNER:
             return self.runner is not None and scope is Scope.RUNNER
         if scope is Scope.ADMIN:
@@ -82,7 +86,12 @@ class Actor:
         return self.is_person or scope is not Scope.DECIDE
 
 
-HOLDERS = {Scope.DECIDE: "a person", Scope.ADMIN: "an admin", Scope.RUNNER: "a runner"}
+HOLDERS = {
+    Scope.DECIDE: "a person",
+    Scope.ADMIN: "an admin",
+    Scope.RUNNER: "a runner",
+    Scope.WEBHOOK: "a webhook",
+}
 
 ANONYMOUS = Actor()
 # The operator at the server's own terminal, and the server's own jobs.

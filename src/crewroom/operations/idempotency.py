@@ -43,6 +43,8 @@ class Receipt:
         self._fingerprint = vault.derive("request", f"{operation.versioned} {asked}".encode())
         # Without a credential only the request itself tells callers apart.
         caller = actor.id or actor.credential_id or self._fingerprint.hex()
+        if actor.is_webhook:  # several may post as one member, each in its own place
+            caller = f"webhook {actor.credential_id}"
         self._key = vault.derive("key", f"{actor.id == NOBODY} {caller} {actor.run} {key}".encode())
 
     def earlier_reply(self, ctx: Context) -> Output | None:

@@ -10,12 +10,14 @@ from sqlalchemy.exc import OperationalError
 from crewroom.actions.connectors.catalogue import Connectors
 from crewroom.agents.offering import ClientFinder
 from crewroom.agents.profiles import Hosting
+from crewroom.agents.sightings import BuiltInRunner
 from crewroom.decisions.policy import Policy
 from crewroom.kernel import address, home
 from crewroom.kernel.clock import Clock, system_clock
 from crewroom.kernel.errors import Conflict, Unavailable
 from crewroom.kernel.vault import Vault, new_secret
 from crewroom.members.authentication import authenticate
+from crewroom.oidc.provider import SingleSignOn
 from crewroom.operations.context import Installation
 from crewroom.operations.dispatch import Dispatcher
 from crewroom.realm.backup.taking import back_up_for_upgrade
@@ -23,6 +25,7 @@ from crewroom.realm.keys import open_vault
 from crewroom.realm.root import found_if_new
 from crewroom.realm.settings import Settings
 from crewroom.realm.wiring import HANDLERS
+from crewroom.speech.transcribing import Hearing
 from crewroom.store.opening import connected, open_store, sqlite_file, writing
 
 
@@ -85,6 +88,10 @@ def install(settings: Settings, vault: Vault) -> Installation:
             ClientFinder(),
             Policy(settings.policy),
             Hosting(settings.profiles, settings.budgets),
+            BuiltInRunner(),
+            settings.webhooks,
+            SingleSignOn(settings.oidc),
+            Hearing(settings.speech),
         ],
     )
 

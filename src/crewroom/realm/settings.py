@@ -14,8 +14,11 @@ from crewroom.decisions.policy import Rule
 from crewroom.kernel import address, home, limits
 from crewroom.kernel.errors import Invalid
 from crewroom.members.handles import Handle
+from crewroom.oidc.provider import Provider
 from crewroom.operations.shapes import TableName
 from crewroom.realm.alerts import Alerts
+from crewroom.speech.transcribing import Transcriber
+from crewroom.webhooks.destinations import Outgoing
 
 
 class Settings(BaseSettings):
@@ -40,6 +43,9 @@ class Settings(BaseSettings):
     profiles: dict[TableName, Profile] = Field({}, description="See hosted.md.")
     budgets: list[Budget] = Field([], description="See hosted.md.")
     alerts: dict[Handle, Alerts] = Field({}, description="See attention.md.")
+    webhooks: Outgoing = Field(default_factory=Outgoing, description="See webhooks.md.")
+    oidc: Provider | None = Field(None, description="See credentials.md.")
+    speech: Transcriber | None = Field(None, description="See web.md.")
 
     @field_validator("public_url")
     @classmethod

@@ -73,9 +73,12 @@ from crewroom.members import (
     signals,
     twins,
 )
+from crewroom.oidc import linking, signing_in
 from crewroom.operations import catalogue, idempotency
 from crewroom.operations.context import Handlers
-from crewroom.views import attention, audit, delivery, events, live, public, search
+from crewroom.speech import transcribing
+from crewroom.views import attention, audit, delivery, events, health, live, public, search
+from crewroom.webhooks import incoming, managing, outgoing
 from crewroom.work import artifacts, board, claiming, leases, lifecycle, planning, reservations
 
 # Importing a module declares its operations.
@@ -90,6 +93,7 @@ DECLARING = (
     (binding, collecting, learning, mind, reviewing, scheduling, setup, sources, steering, writing),
     (bans, rules, live, public),
     (depositing, listing, spending),
+    (incoming, managing, outgoing, linking, signing_in, transcribing, health),
     (topics, waking, grants, questions, artifacts, board, claiming, planning, reservations),
     (
         deciding,
@@ -148,4 +152,5 @@ CHORES = (
     files.purge_files,
     retention.purge_runs,
     depositing.purge_drops,
+    managing.purge_webhooks,
 )

@@ -14,6 +14,7 @@ from crewroom.kernel.errors import NotFound
 from crewroom.operations.dispatch import Dispatcher
 from crewroom.server.api import call_operation
 from crewroom.server.guard import Guard
+from crewroom.server.hooks import take_hook
 from crewroom.server.mcp import McpEndpoint
 from crewroom.server.openapi import openapi
 from crewroom.server.pages import page_routes
@@ -39,6 +40,7 @@ def build_app(realm: Dispatcher, public_url: str = "") -> Starlette:
             Route("/api/v1/{name}", call_operation, methods=["POST"]),
             Route("/api/v1/events", stream_events),
             Route("/mcp", McpEndpoint(realm)),
+            Route("/hooks/{token:path}", take_hook, methods=["GET", "POST"]),
             Route("/healthz", _health),
             Route("/openapi.json", _describe),
             *public_routes(),

@@ -1,5 +1,6 @@
 """Stands before every route: refuses other sites and foreign host names, and hardens each reply."""
 
+import re
 import time
 from urllib.parse import urlsplit
 
@@ -54,14 +55,14 @@ class Guard:
             if isinstance(error, Refusal):
                 refusal = error
             else:
-                log.exception("fault", path=scope["path"])
+                log.exception("fault", path=_loggable(scope))
                 refusal = Fault("Crewroom failed at this request. The server's log has the cause.")
             if not status:
                 await refuse(refusal)(scope, receive, send_hardened)
-            log.info("refused", path=scope["path"], status=status, code=refusal.code)
+            log.info("refused", path=_loggable(scope), status=status, code=refusal.code)
         else:
             took = round(1000 * (time.perf_counter() - began), 1)
-            log.debug("answered", path=scope["path"], status=status, ms=took)
+            log.debug("answered", path=_loggable(scope), status=status, ms=took)
 
     def _check(self, scope: Scope) -> None:
         headers = Headers(scope=scope)
@@ -81,6 +82,11 @@ class Guard:
                 "Pages on other sites may not call this realm. Open its own address.",
                 code="cross_site",
             )
+
+
+def _loggable(scope: Scope) -> str:
+    """A webhook's address ends in its token, also when the rest of it is mistyped."""
+    return re.sub(r"(?is)(?<=/hooks/).+|crw_.+", "[secret]", scope["path"])
 
 
 def _name_in(host: str) -> str:

@@ -1,4 +1,4 @@
-"""What a server does unasked: timers, chores, approved actions, feeds' schedules and alerts."""
+"""What a server does unasked: timers, chores, approved actions, schedules, alerts and webhooks."""
 
 import asyncio
 import contextlib
@@ -13,6 +13,7 @@ from crewroom.kernel.errors import Unavailable
 from crewroom.operations.context import Context
 from crewroom.operations.dispatch import Dispatcher
 from crewroom.realm.alerts import Alerts, send_alerts
+from crewroom.realm.webhooks import due_webhooks, send_webhook
 from crewroom.realm.wiring import CHORES, TIMERS
 from crewroom.store.bell import Line
 
@@ -41,6 +42,20 @@ async def alert_all(realm: Dispatcher, people: dict[str, Alerts]) -> None:
 async def tick_feeds(realm: Dispatcher) -> None:
     with _surviving():
         await run_schedules(realm)
+
+
+async def _send(realm: Dispatcher, webhook_id: int) -> None:
+    with _surviving():
+        await send_webhook(realm, webhook_id)
+
+
+async def tick_webhooks(realm: Dispatcher, sending: dict[int, asyncio.Task[None]]) -> None:
+    """Each in a task of its own, so that a slow receiver holds up no other."""
+    for finished in [each for each, task in sending.items() if task.done()]:
+        del sending[finished]
+    with _surviving():
+        for webhook_id in set(await realm.look(due_webhooks)) - sending.keys():
+            sending[webhook_id] = asyncio.create_task(_send(realm, webhook_id))
 
 
 @contextlib.contextmanager
@@ -82,20 +97,22 @@ async def _carry_out(realm: Dispatcher, errands: set[asyncio.Task[None]]) -> Non
 @contextlib.asynccontextmanager
 async def running_jobs(realm: Dispatcher, people: dict[str, Alerts]) -> AsyncIterator[None]:
     errands: set[asyncio.Task[None]] = set()
+    sending: dict[int, asyncio.Task[None]] = {}
     carrier = asyncio.create_task(_carry_out(realm, errands))
     repeating = [
         asyncio.create_task(_every(1, lambda: run_each(realm, TIMERS))),
         asyncio.create_task(_every(limits.MINUTE, lambda: run_each(realm, CHORES))),
         asyncio.create_task(_every(_ALERT_PAUSE, lambda: alert_all(realm, people))),
         asyncio.create_task(_every(_FEED_PAUSE, lambda: tick_feeds(realm))),
+        asyncio.create_task(_every(1, lambda: tick_webhooks(realm, sending))),
     ]
     try:
         yield
     finally:
         realm.drain()
         await carrier
-        if errands:
-            await asyncio.wait(errands, timeout=GRACE)
-        for task in (left := [*repeating, *errands]):
+        if under_way := [*errands, *sending.values()]:
+            await asyncio.wait(under_way, timeout=GRACE)
+        for task in (left := [*repeating, *errands, *sending.values()]):
             task.cancel()
         await asyncio.wait(left)

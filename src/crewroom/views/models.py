@@ -111,6 +111,7 @@ class Attention(Output):
     work: int | None = None
     artifact: int | None = None
     feed: int | None = None
+    webhook: int | None = None
     channel: str | None = None
     topic: str | None = None
     hidden: bool = False

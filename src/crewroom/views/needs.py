@@ -24,6 +24,8 @@ from crewroom.operations.actor import Kind
 from crewroom.operations.context import Context
 from crewroom.store.statement import Row, Statement, param
 from crewroom.views.models import Attention, Need, Remedy
+from crewroom.webhooks.access import MAKERS, WEBHOOKS
+from crewroom.webhooks.tables import webhooks
 from crewroom.work.access import ITEMS, VISIBLE
 from crewroom.work.models import ArtifactState, WorkKind
 from crewroom.work.states import BLOCKED, FAILED, QUEUED, RUNNING
@@ -43,6 +45,9 @@ def _oldest_first(query: Select[Any], by: Any) -> Statement:
     return Statement(query.order_by(by))
 
 
+_WEBHOOKS = _oldest_first(
+    WEBHOOKS.where(MAKERS, webhooks.c.stopped_at.is_not(None)), webhooks.c.stopped_at
+)
 _DECISIONS = _oldest_first(
     DECISIONS.where(MAY_ANSWER, _d.state == DecisionState.OPEN.value, _d.expires_at > param("now")),
     _d.id,
@@ -254,6 +259,20 @@ def _artifacts(ctx: Context) -> Iterator[Attention]:
         )
 
 
+def _webhooks(ctx: Context) -> Iterator[Attention]:
+    for it in ctx.db.all(_WEBHOOKS, now=ctx.now, **reader(ctx)):
+        yield _row(
+            Need.STOPPED,
+            f"webhook{it.id}",
+            it.stopped_at,
+            title=f"The webhook to {it.origin} has stopped",
+            detail=it.problem,
+            remedies=[_do("Try again", "webhook.retry", webhook=it.id)],
+            member=it.maker,
+            webhook=it.id,
+        )
+
+
 def _stuck(ctx: Context) -> Iterator[Attention]:
     for it in ctx.db.all(_STUCK, now=ctx.now, since=ctx.ago(limits.STUCK), **reader(ctx)):
         yield _row(
@@ -314,6 +333,7 @@ def needs_of(ctx: Context) -> Iterator[Attention]:
         _unknown,
         _stopped,
         _sources,
+        _webhooks,
         _artifacts,
         _stuck,
         _silent,

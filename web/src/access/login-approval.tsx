@@ -13,6 +13,7 @@ const SCOPES: Record<Schemas["Scope"], string> = {
   decide: "Approve and refuse in your name",
   admin: "Manage members, roles and invitations",
   runner: "Take and run hosted agents' work",
+  webhook: "Post as an incoming webhook",
 };
 
 export function LoginApproval({ name: code }: { name: string }) {

@@ -1,0 +1,119 @@
+"""The operator's provider, and the two conversations with it. Authlib is loaded at the first."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+import structlog
+from pydantic import AfterValidator, Field
+
+from crewroom.actions.connectors.base import Address, Secret
+from crewroom.kernel.address import LOOPBACK_NAMES
+from crewroom.kernel.errors import Forbidden, NotFound, Refusal, Unavailable
+from crewroom.operations.shapes import Input, Name
+
+_PATIENCE = 10
+
+log = structlog.get_logger()
+
+
+def _issuer(url: str) -> str:
+    if urlsplit(url).scheme != "https" and urlsplit(url).hostname not in LOOPBACK_NAMES:
+        raise ValueError("a provider on another machine needs https://")
+    return url.removesuffix("/.well-known/openid-configuration").rstrip("/")
+
+
+def _domain(typed: str) -> str:
+    return typed.strip().lower().removeprefix("@")
+
+
+class Provider(Input):
+    issuer: Annotated[Address, AfterValidator(_issuer)] = Field(description="Its address.")
+    client_id: Secret = Field(min_length=1, description="As registered there.")
+    client_secret: Secret = Field("", repr=False, description="None for a public client.")
+    label: Name = Field("single sign-on", description="The button says: Continue with LABEL.")
+    join_domains: list[Annotated[str, AfterValidator(_domain)]] = Field(
+        [], description="Whoever has a verified address at one of these may join uninvited."
+    )
+    join_anyone: bool = Field(False, description="Whoever it signs in may join uninvited.")
+
+    def admits(self, claims: dict[str, Any]) -> bool:
+        _, at, domain = str(claims.get("email", "")).lower().rpartition("@")
+        verified = at and claims.get("email_verified") in (True, "true")
+        return self.join_anyone or bool(verified and domain in self.join_domains)
+
+
+@dataclass(frozen=True)
+class SingleSignOn:
+    provider: Provider | None
+
+    def require(self) -> Provider:
+        if self.provider is None:
+            raise NotFound("This realm has no [oidc] in crewroom.toml. Sign in with a password.")
+        return self.provider
+
+
+@contextlib.contextmanager
+def _asking() -> Iterator[None]:
+    from authlib.common.errors import AuthlibBaseError
+
+    try:
+        yield
+    except Refusal:
+        raise
+    except AuthlibBaseError as error:
+        log.warning("the provider's answer was refused", cause=str(error)[:300])
+        raise Forbidden(
+            "The provider did not confirm this sign-in. Start again; if it stays so, the server's "
+            "log has the cause."
+        ) from None
+    except Exception as error:
+        log.warning("the provider failed", cause=f"{type(error).__name__}: {error}"[:300])
+        raise Unavailable(
+            "The provider cannot be reached, or gave no usable answer. Try again, or use a "
+            "password. The server's log has the cause."
+        ) from None
+
+
+async def _client(provider: Provider) -> Any:
+    """A new one each time, so that it has the provider's keys of today."""
+    from authlib.integrations.starlette_client import OAuth
+
+    options = {"scope": "openid profile email", "code_challenge_method": "S256"}
+    client: Any = OAuth().register(
+        "provider",
+        client_id=provider.client_id,
+        client_secret=provider.client_secret or None,
+        server_metadata_url=f"{provider.issuer}/.well-known/openid-configuration",
+        client_kwargs=options | {"timeout": _PATIENCE},
+    )
+    if (named := str((await client.load_server_metadata()).get("issuer")).rstrip("/")) != (
+        provider.issuer
+    ):
+        raise ValueError(f"it calls itself {named}, and oidc.issuer is {provider.issuer}")
+    return client
+
+
+async def begin(provider: Provider, back_to: str) -> dict[str, str]:
+    """The `url` to send a browser to, with its `state`, `nonce` and `code_verifier`."""
+    with _asking():
+        return dict(await (await _client(provider)).create_authorization_url(back_to))
+
+
+async def claims_for(
+    provider: Provider, back_to: str, code: str, begun: dict[str, str]
+) -> dict[str, Any]:
+    with _asking():
+        client = await _client(provider)
+        verifier = begun["code_verifier"]
+        token = await client.fetch_access_token(back_to, code=code, code_verifier=verifier)
+        ours = {"aud": {"essential": True, "value": provider.client_id}}
+        claims = await client.parse_id_token(token, begun["nonce"], claims_options=ours)
+        if not (claims and claims.get("sub")):
+            raise ValueError("it sent no ID token")
+        if "email" not in claims and client.server_metadata.get("userinfo_endpoint"):
+            # Authlib holds this answer to the ID token's subject.
+            return dict(await client.userinfo(token={**token, "userinfo": claims}))
+        return dict(claims)

@@ -1,0 +1,18 @@
+"""Which person at a provider is which member. Only the subject counts, never a name or address."""
+
+from sqlalchemy import Table, Text, UniqueConstraint
+
+from crewroom.store.schema import Moment, metadata, refers, required, serial
+
+identities = Table(
+    "identities",
+    metadata,
+    serial(),
+    refers("member_id", "members"),
+    required("issuer", Text),
+    required("subject", Text),
+    required("name", Text),  # by which its owner recognises it
+    required("created_at", Moment),
+    UniqueConstraint("issuer", "subject"),
+    UniqueConstraint("issuer", "member_id"),
+)

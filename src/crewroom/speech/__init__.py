@@ -1,0 +1,1 @@
+"""Speech to text, through an endpoint that the operator names."""

@@ -1,0 +1,98 @@
+"""Making an outgoing webhook, and starting one again. realm/webhooks.py does the sending."""
+
+import base64
+import secrets
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, Field
+
+from crewroom.chat.access import access_channel
+from crewroom.kernel.errors import Conflict, Forbidden
+from crewroom.members.directory import access_member
+from crewroom.members.rights import require_charge_of
+from crewroom.operations.actor import Scope
+from crewroom.operations.context import Context
+from crewroom.operations.registry import operation
+from crewroom.operations.shapes import Input, Nothing, Phrase, Ref, several
+from crewroom.store.events import valid_cursors
+from crewroom.webhooks.access import access_webhook, replay_webhook, show_webhook
+from crewroom.webhooks.destinations import Outgoing, origin_in
+from crewroom.webhooks.managing import OneWebhook, add_webhook
+from crewroom.webhooks.models import Destinations, Direction, NewOutgoing, Topical, Webhook
+from crewroom.webhooks.tables import binding, webhooks
+
+
+class Target(BaseModel):
+    """What is sealed. The path of such an address is often a secret too."""
+
+    url: str
+    key: str  # in base64
+
+
+def _address(typed: str) -> str:
+    origin_in(typed.strip())
+    return typed.strip()
+
+
+class AddOutgoing(Input):
+    url: Annotated[str, Field(max_length=2000), AfterValidator(_address)]
+    channel: Ref | None = Field(description="Its events alone; null for all that you may read.")
+    events: Annotated[list[Topical], Field(min_length=1), *several(Topical)] = Field(
+        [Topical.MESSAGE_POSTED]
+    )
+    label: Phrase = ""
+
+
+class Retry(OneWebhook):
+    skip: bool = Field(False, description="Leave out the event that fails.")
+
+
+@operation("webhook.destinations", Scope.READ)
+def destinations(ctx: Context, _: Nothing) -> Destinations:
+    """Show where the operator lets your outgoing webhooks send."""
+    return Destinations(origins=ctx.realm.part(Outgoing).open_to(ctx.actor))
+
+
+@operation("webhook.add_outgoing", Scope.WRITE, replay=replay_webhook)
+def add_outgoing(ctx: Context, request: AddOutgoing) -> NewOutgoing:
+    """Have events that you may read sent to another system, signed to Standard Webhooks."""
+    origin, allowed = origin_in(request.url), ctx.realm.part(Outgoing).open_to(ctx.actor)
+    if origin not in allowed:
+        offer = f"Use {' or '.join(allowed)}, or ask" if allowed else "Ask"
+        raise Forbidden(
+            f"Your webhooks may not send to {origin}. {offer} the operator to allow it, "
+            "under [webhooks] in crewroom.toml."
+        )
+    webhook_id, _ = add_webhook(
+        ctx,
+        access_member(ctx, ctx.actor.id),
+        request.label,
+        does="event.list",
+        direction=Direction.OUTGOING.value,
+        channel_id=None if request.channel is None else access_channel(ctx, request.channel).id,
+        events=sorted(set(request.events)),
+        origin=origin,
+        cursor=valid_cursors(ctx.db)[-1],
+    )
+    target = Target(url=request.url, key=base64.b64encode(secrets.token_bytes(32)).decode())
+    sealed = ctx.realm.vault.seal(target.model_dump_json().encode(), binding(webhook_id))
+    ctx.db.update(webhooks, webhook_id, sealed=sealed)
+    ctx.audit("webhook.added", credential=webhook_id, origin=origin)
+    made = show_webhook(access_webhook(ctx, webhook_id))
+    return NewOutgoing(**dict(made), secret=f"whsec_{target.key}")
+
+
+@operation("webhook.retry", Scope.WRITE)
+def retry(ctx: Context, request: Retry) -> Webhook:
+    """Have an outgoing webhook that is failing or stopped try now, from where it stands."""
+    ctx.db.lock_row(webhooks, request.webhook)
+    webhook = access_webhook(ctx, request.webhook)
+    require_charge_of(ctx, access_member(ctx, webhook.maker_id))
+    if not (webhook.failures or webhook.stopped_at):
+        raise Conflict(f"Webhook {webhook.id} is not failing, so there is nothing to try again.")
+    # After a failure, the cursor stands just before the event that failed.
+    cursor = webhook.cursor + (request.skip and webhook.failures > 0)
+    afresh = {"failures": 0, "problem": None, "due_at": None, "stopped_at": None}
+    ctx.db.update(webhooks, webhook.id, cursor=cursor, **afresh)
+    ctx.emit("attention.changed", only=webhook.maker_id)
+    return show_webhook(access_webhook(ctx, webhook.id))
