@@ -56,6 +56,7 @@ def visit(realm, new_page):
 
     def visit(member, path="/c/general", **options):
         stored = [{"name": "crewroom.token", "value": member.token}]
+        stored += [{"name": "crewroom.more", "value": "open"}]  # the whole sidebar
         state = {"origins": [{"origin": realm.url, "localStorage": stored}]}
         page = new_page(storage_state=state, base_url=realm.url, **options)
         page.goto(path)

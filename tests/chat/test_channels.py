@@ -166,3 +166,11 @@ def test_rules_change_by_generation_and_hold_on_every_way_in(ada, bo):
     ]:
         with refused(403, "may post in #news"):
             bo(operation, **arguments)
+
+
+def test_each_member_chooses_a_channels_desktop_notifications(ada, bo):
+    assert ada("channel.notify", channel="#General", desktop="Off")["desktop"] == "off"
+    assert [it("channel.get", channel="general")["desktop"] for it in (ada, bo)] == ["off", "inbox"]
+    ada("channel.create", name="ops")
+    with refused(409, "Join it first"):
+        bo("channel.notify", channel="ops", desktop="mentions")

@@ -19,6 +19,7 @@ from crewroom.chat.access import (
 from crewroom.chat.models import (
     GENERAL,
     Channel,
+    Desktop,
     Rules,
     Subscription,
     Visibility,
@@ -37,15 +38,17 @@ from crewroom.operations.registry import operation
 from crewroom.operations.shapes import AnyCase, Input, Name, Page, Paged, Phrase, Ref
 from crewroom.store.statement import Row, Statement, param
 
-_mine = memberships.alias("mine")
+
+def _own_setting(name: str, default: Subscription | Desktop) -> Any:
+    mine = memberships.alias("mine").c
+    chosen = select(mine[name]).where(mine.channel_id == channels.c.id, mine.member_id == READER)
+    return func.coalesce(chosen.scalar_subquery(), default.value).label(name)
+
+
 _SHOWN = CHANNELS.add_columns(
     select(members.c.handle).where(members.c.id == channels.c.owner_id).label("owner"),
-    func.coalesce(
-        select(_mine.c.subscription)
-        .where(_mine.c.channel_id == channels.c.id, _mine.c.member_id == READER)
-        .scalar_subquery(),
-        Subscription.NONE.value,
-    ).label("subscription"),
+    _own_setting("subscription", Subscription.NONE),
+    _own_setting("desktop", Desktop.INBOX),
     select(cast(func.coalesce(func.sum(UNREAD), 0), BigInteger))
     .select_from(with_position(topics))
     .where(topics.c.channel_id == channels.c.id, topics.c.last_message_id > 0, ~MUTED)

@@ -14,10 +14,10 @@ from crewroom.chat.access import (
 )
 from crewroom.chat.channels import replay_channel, show_channel
 from crewroom.chat.gate import require_insider
-from crewroom.chat.models import Channel, Joining, Subscription, Visibility
+from crewroom.chat.models import Channel, Desktop, Joining, Subscription, Visibility
 from crewroom.chat.roster import CONFIRM_OVERSIGHT, drop, enrol, require_oversight
 from crewroom.chat.tables import memberships
-from crewroom.kernel.errors import Forbidden
+from crewroom.kernel.errors import Conflict, Forbidden
 from crewroom.members.directory import MEMBERS, access_active_member, access_member, show_member
 from crewroom.members.models import Member
 from crewroom.members.tables import members
@@ -30,6 +30,11 @@ from crewroom.store.statement import Statement, param
 _m = memberships.c
 _SUBSCRIBE = Statement(
     memberships.update().where(_m.channel_id == param("channel"), _m.member_id == param("member"))
+)
+_SET_DESKTOP = Statement(
+    memberships.update()
+    .where(_m.channel_id == param("channel"), _m.member_id == param("member"))
+    .values(desktop=param("level"))
 )
 _MEMBERS = Statement(
     MEMBERS.join(memberships, _m.member_id == members.c.id)
@@ -51,6 +56,12 @@ class Subscribe(OneChannel):
     to: Annotated[Subscription, AnyCase] = Field(
         Subscription.ALL,
         description="Every message, each new topic, or only what is meant for you.",
+    )
+
+
+class SetDesktop(OneChannel):
+    desktop: Annotated[Desktop, AnyCase] = Field(
+        description="All that reaches your inbox, only what is meant for you, or nothing."
     )
 
 
@@ -76,6 +87,17 @@ def subscribe(ctx: Context, request: Subscribe) -> Channel:
     ctx.db.run(_SUBSCRIBE, channel=channel.id, member=ctx.actor.id, subscription=request.to.value)
     ctx.emit("channel.changed", channel_id=channel.id, only=ctx.actor.id)
     return channel.model_copy(update={"subscription": request.to})
+
+
+@operation("channel.notify", Scope.WRITE, replay=replay_channel)
+def set_desktop(ctx: Context, request: SetDesktop) -> Channel:
+    """Choose which notices from a channel of yours become desktop notifications."""
+    channel = lock_channel(ctx, request.channel)
+    if not channel.joined:
+        raise Conflict(f"You are not in #{channel.name}. Join it first.")
+    ctx.db.run(_SET_DESKTOP, channel=channel.id, member=ctx.actor.id, level=request.desktop.value)
+    ctx.emit("channel.changed", channel_id=channel.id, only=ctx.actor.id)
+    return show_channel(ctx, channel.id)
 
 
 @operation("channel.leave", Scope.WRITE)

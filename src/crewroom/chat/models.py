@@ -27,6 +27,14 @@ class Subscription(StrEnum):
     ALL = "all"
 
 
+class Desktop(StrEnum):
+    """Which of a channel's notices the member's browser shows as notifications."""
+
+    INBOX = "inbox"
+    MENTIONS = "mentions"
+    OFF = "off"
+
+
 class Following(StrEnum):
     DEFAULT = "default"
     FOLLOW = "follow"
@@ -92,6 +100,7 @@ class Channel(Output):
     joined: bool
     banned: bool = Field(description="Whether you are banned from it.")
     subscription: Subscription
+    desktop: Desktop
     unread: int
 
 

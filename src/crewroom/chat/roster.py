@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pydantic import Field
 from sqlalchemy import func, select, union
 
-from crewroom.chat.models import GENERAL, Following, Subscription
+from crewroom.chat.models import GENERAL, Desktop, Following, Subscription
 from crewroom.chat.tables import (
     bans,
     briefings,
@@ -37,6 +37,7 @@ _ENROL = Statement(
             channel_id=param("channel", Id),
             member_id=param("member", Id),
             subscription=Subscription.NONE.value,
+            desktop=Desktop.INBOX.value,
             since_id=select(func.coalesce(func.max(messages.c.id), 0))
             .where(messages.c.channel_id == param("channel", Id))
             .scalar_subquery(),

@@ -35,6 +35,7 @@ memberships = Table(
     refers("channel_id", "channels", primary_key=True),
     refers("member_id", "members", primary_key=True, index=True),
     required("subscription", Text),
+    required("desktop", Text),
     required("since_id", Id),  # messages up to this one came before the member, and are not unread
 )
 

@@ -134,6 +134,7 @@ class Feed(Output):
     agents: list[Bound]
     mind: MindUse
     cron: str | None
+    schedule: str | None = Field(description="The cron line in words.")
     zone: str
     next_at: datetime | None
     checked_at: datetime | None = Field(description="When a tick last found nothing changed.")

@@ -90,7 +90,10 @@ def reviewable(ctx: Context, card: Row, revision: int | None = None) -> Card:
 
 def due_cards(ctx: Context, feed: Row) -> list[Card]:
     """Those that its owner has yet to review, in this pass or the next."""
-    live = [] if feed.archived else [it for it in live_cards(ctx, feed) if not it.removing]
+    # A card that the agent has judged out stays in this pass, and counts, until the next begins.
+    live = (
+        [] if feed.archived else [it for it in live_cards(ctx, feed) if it.shown or not it.removing]
+    )
     return [
         shown
         for card, shown in zip(live, show_cards(ctx, live, latest=True), strict=True)

@@ -46,6 +46,10 @@ def _next_tick(cron: str, zone: str, after: datetime) -> datetime | None:
     return tick and tick.astimezone(UTC)
 
 
+def in_words(cron: str) -> str:
+    return CronSim(cron, datetime(2000, 1, 1, tzinfo=UTC)).explain()
+
+
 def _cron(typed: str) -> str:
     cron = _NICKNAMES.get(typed.lower(), typed)
     try:
@@ -74,7 +78,7 @@ def _set(ctx: Context, feed: Row, cron: str | None, zone: str) -> Schedule:
         cron=cron, zone=zone, next_at=_next_tick(cron, zone, ctx.now) if cron else None
     )
     ctx.db.update(feeds, feed.id, **dict(schedule))
-    note(ctx, feed, "schedule set", cron and f"{cron} ({zone})")
+    note(ctx, feed, "schedule set", cron and f"{in_words(cron)} ({zone})")
     return schedule
 
 
@@ -90,7 +94,10 @@ def schedule(ctx: Context, request: SetSchedule) -> Schedule:
 def propose_schedule(ctx: Context, request: ProposeSchedule) -> Done:
     """Under a claim: suggest a schedule to the feed's owner."""
     feed, _, _ = under_claim(ctx, request)
-    when = f"on the schedule {request.cron} ({request.zone})" if request.cron else "only when asked"
+    when = "only when asked"
+    if request.cron:
+        words = in_words(request.cron)
+        when = f"{words[0].lower()}{words[1:]} ({request.zone})"
     question = f"Have the feed {feed.name} collect {when}?"
     timing = request.model_dump(include={"cron", "zone"})
     ask_owner(ctx, feed, Purpose.SCHEDULE, question, **timing)

@@ -24,6 +24,7 @@ from crewroom.feeds.learning import PolicyText, current_policy, open_proposal, s
 from crewroom.feeds.models import Entry, Feed, MindUse, Start
 from crewroom.feeds.questions import withdraw_questions
 from crewroom.feeds.reviewing import due_cards
+from crewroom.feeds.scheduling import in_words
 from crewroom.feeds.sources import SetSource, set_source, show_sources
 from crewroom.feeds.starts import STARTS, Recipe
 from crewroom.feeds.tables import feed_history, feeds, sweeps
@@ -91,6 +92,7 @@ def show_feed(ctx: Context, feed: Row) -> Feed:
         proposal=open_proposal(ctx, feed),
         sources=show_sources(ctx, feed),
         agents=show_agents(ctx, feed),
+        schedule=feed.cron and in_words(feed.cron),
         to_review=len(due_cards(ctx, feed)) if feed.owner_id == ctx.actor.id else 0,
         swept_at=sweep and sweep.at,
         summary=sweep and sweep.summary,

@@ -44,7 +44,12 @@ class Context:
         return self.now - timedelta(seconds=seconds)
 
     def emit(
-        self, kind: str, *, channel_id: int | None = None, only: int | None = None, **ids: int
+        self,
+        kind: str,
+        *,
+        channel_id: int | None = None,
+        only: int | None = None,
+        **ids: int | None,
     ) -> None:
         """Log an event for all members, for a channel's readers, or `only` for one member."""
         self.db.news.events.append(

@@ -88,7 +88,7 @@ def record(ctx: Context, item: Row, change: str, detail: str | None = None) -> N
         detail=detail,
     )
     only = None if item.channel_id else item.creator_id
-    ctx.emit("work.changed", channel_id=item.channel_id, only=only, work=item.id)
+    ctx.emit("work.changed", channel_id=item.channel_id, only=only, work=item.id, feed=item.feed_id)
     if item.state == QUEUED:
         open_to = Line.OPEN_WORK if KINDS[item.kind].on_board else Line.SERVER_WORK
         ctx.ring(item.assignee_id or open_to)

@@ -133,6 +133,7 @@ function List() {
           <Menu
             label="More actions"
             items={[
+              { label: "Connect an agent from a terminal", run: () => go("/connect") },
               { label: "Import a file…", run: () => importAgent() },
               me().role === "owner" && {
                 label: "Token for a separate runner…",
@@ -157,7 +158,17 @@ function List() {
           <p>
             Define one here, and Crewroom runs it whenever it is spoken to, with no terminal open.
           </p>
-          <Button run={() => importAgent()}>Import a Markdown file</Button>
+          <div class="line">
+            <a class="button primary" href="/new-agent">
+              Define an agent
+            </a>
+            <Button run={() => importAgent()}>Import a Markdown file</Button>
+          </div>
+          <p>
+            <small>
+              Or <a href="/connect">connect one from your terminal</a>.
+            </small>
+          </p>
         </Empty>
       )}
       <Profiles profiles={profiles} />

@@ -13,6 +13,9 @@ export const hasCursor = signal(false);
 
 const listeners = new Set<(event: RealmEvent) => void>();
 let cursor: string | null = null;
+let heard = new Date();
+
+export const heardAt = () => heard.toISOString();
 
 export function onEvent(listener: (event: RealmEvent) => void) {
   listeners.add(listener);
@@ -25,6 +28,7 @@ export function announce(event: RealmEvent) {
 
 function advance(to: string, events: RealmEvent[]) {
   cursor = to;
+  heard = new Date();
   hasCursor.value = true;
   link.value = "live";
   events.forEach(announce);

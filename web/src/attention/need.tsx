@@ -36,7 +36,7 @@ const SNOOZES: [string, number][] = [
 const bringBack = ({ id }: Need) =>
   act("attention.snooze", { row: id, ttl: 0 }).then(attention.refresh);
 
-function pathOf({ kind, action, decision, work, feed, channel, topic }: Need) {
+export function pathOf({ kind, action, decision, work, feed, channel, topic }: Need) {
   if (kind === "candidates") return "/attention";
   if (action) return `/actions/${action}`;
   if (decision) return `/decisions/${decision}`;

@@ -5,6 +5,7 @@ import type { Channel, Topic } from "../api/types";
 import { editChannel, handOver, leaveChannel } from "../channels/dialogs";
 import { Roster } from "../channels/roster";
 import { editRules, RulesBanner } from "../channels/rules";
+import { desktopItems } from "../inbox/notifying";
 import { go, placePath } from "../state/address";
 import { isOutsider, manages, mayJoin, memberNamed, partnerIn } from "../state/realm";
 import { Button } from "../ui/button";
@@ -115,9 +116,9 @@ function Notices({ channel, topic }: Props) {
       }));
   return (
     <Menu
-      label="What reaches your inbox"
-      icon={topic?.following === "mute" ? "mute" : "bell"}
-      items={items}
+      label="Notifications"
+      icon={topic?.following === "mute" || channel.desktop === "off" ? "mute" : "bell"}
+      items={[...(channel.direct ? [] : ["Your inbox", ...items]), ...desktopItems(channel)]}
     />
   );
 }
@@ -145,9 +146,7 @@ export function Controls({ channel, topic }: Props) {
           Join
         </Button>
       )}
-      {(channel.joined || mayJoin(channel)) && !channel.direct && (
-        <Notices channel={channel} topic={topic} />
-      )}
+      {(channel.joined || mayJoin(channel)) && <Notices channel={channel} topic={topic} />}
       {!channel.direct && <Button icon="people" label="Channel members" run={showMembers} />}
       <Menu
         label="More actions"

@@ -3,7 +3,7 @@ import { useSignal } from "@preact/signals";
 import { all, call } from "../api/call";
 import type { Card, Feed, RealmEvent } from "../api/types";
 import { useQuery } from "../state/query";
-import { me } from "../state/realm";
+import { me, memberNamed } from "../state/realm";
 
 export const feedPath = (id: number, tab = "") => `/feeds/${id}${tab && `/${tab}`}`;
 export const cardPath = ({ feed, id }: Card) => `/feeds/${feed}?card=${id}`;
@@ -13,15 +13,21 @@ export const steers = (feed: Feed) => feed.owner === me().handle && !feed.archiv
 
 export const defaultAgent = (feed: Feed) => feed.agents.find((each) => each.default);
 
+const isAboutFeeds = ({ type, feed_id }: RealmEvent) => type !== "work.changed" || !!feed_id;
+
 /** A card's state follows from its work and its actions, so their events count too. */
 export const changesOf = (feed: number) => ({
   on: ["feed.", "work.", "action.", "decision."],
-  when: (event: RealmEvent) => (event.feed_id ?? feed) === feed,
+  when: (event: RealmEvent) => isAboutFeeds(event) && (event.feed_id ?? feed) === feed,
   every: 30,
 });
 
 export const useFeeds = () =>
-  useQuery(() => all("feed.list", {}), [], { on: ["feed.", "action.", "channel."], every: 30 });
+  useQuery(() => all("feed.list", {}), [], {
+    on: ["feed.", "work.", "action.", "channel."],
+    when: isAboutFeeds,
+    every: 30,
+  });
 
 export function useFeed(name: string) {
   const feed = /^\d+$/.test(name) ? Number(name) : name;
@@ -37,8 +43,19 @@ export function useFeed(name: string) {
       questions: open.filter((each) => each.feed === about.id && each.may_answer),
     };
   }
+  function concerns(event: RealmEvent): boolean {
+    const shown = query.data.peek()?.feed;
+    if (!shown) return true;
+    const { type, feed_id, member_id, channel_id } = event;
+    if (type === "feed.changed" || type === "work.changed") return feed_id === shown.id;
+    if (type === "member.changed")
+      return shown.agents.some(({ agent }) => memberNamed(agent)?.id === member_id);
+    // A feed's actions and questions stand in no channel.
+    return type.startsWith("channel.") ? !!shown.channel : !channel_id;
+  }
   const on = ["feed.", "work.", "action.", "decision.", "member.", "channel."];
-  return useQuery(load, [name], { on, every: 20 });
+  const query = useQuery(load, [name], { on, when: concerns, every: 20 });
+  return query;
 }
 
 export type Opened = NonNullable<ReturnType<typeof useFeed>["data"]["value"]> & {

@@ -26,8 +26,8 @@ export const ownZone = () => Intl.DateTimeFormat().resolvedOptions().timeZone;
 
 const usual = (cron: string | null) => USUAL.find(([line]) => line === (cron ?? ""));
 
-export const scheduleOf = ({ cron }: Feed) =>
-  cron ? (usual(cron)?.[1] ?? cron) : "Runs only when asked";
+export const scheduleOf = ({ cron, schedule }: Feed) =>
+  cron ? (usual(cron)?.[1] ?? schedule) : "Runs only when asked";
 
 function Timing({ feed }: { feed: Feed }) {
   const chosen = useSignal(usual(feed.cron)?.[0] ?? OTHER);

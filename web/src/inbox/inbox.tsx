@@ -7,6 +7,7 @@ import { Button } from "../ui/button";
 import { Avatar, Name } from "../ui/member";
 import { Empty, Loaded, Screen } from "../ui/screen";
 import { Time } from "../ui/time";
+import { NotificationsOffer } from "./notifying";
 
 type Notice = Schemas["Notice"];
 
@@ -33,7 +34,7 @@ const REASONS: Partial<Record<Notice["reason"], string>> = {
 
 const clear = (notices: Notice[]) => act("inbox.ack", { ids: notices.map((each) => each.id) });
 
-function pathOf({
+export function pathOf({
   action,
   decision,
   work,
@@ -52,20 +53,20 @@ function pathOf({
   return channel ? placePath(channel, topic ?? "", first_message ?? 0) : undefined;
 }
 
-function Row({ notice }: { notice: Notice }) {
-  const { channel, topic, message } = notice;
-  const sender = memberNamed(notice.sender ?? "");
+export function deedOf({ reason, channel, topic, message }: Notice) {
   const place = message && channel && !partnerIn(channel) && ` in ${placeTitle(channel, topic)}`;
+  return `${REASONS[reason] ?? reason}${place || ""}`;
+}
+
+function Row({ notice }: { notice: Notice }) {
+  const sender = memberNamed(notice.sender ?? "");
   return (
     <li class="row">
       {sender && <Avatar {...sender} />}
       <a class="grow cover" href={pathOf(notice)}>
         <span class="line wrap">
           {sender ? <Name {...sender} /> : <strong>{notice.sender ?? "Crewroom"}</strong>}
-          <span class="muted">
-            {REASONS[notice.reason] ?? notice.reason}
-            {place}
-          </span>
+          <span class="muted">{deedOf(notice)}</span>
           {notice.count > 1 && <span class="tag">and {notice.count - 1} more</span>}
         </span>
         <p class="clip">{notice.gist}</p>
@@ -85,6 +86,7 @@ export function Inbox() {
       title="Inbox"
       actions={notices.length > 0 && <Button run={() => clear(notices)}>Clear all</Button>}
     >
+      <NotificationsOffer />
       <Loaded query={inbox}>
         {({ items, more }) =>
           items.length ? (

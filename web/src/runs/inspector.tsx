@@ -11,6 +11,7 @@ import { Diff } from "../ui/diff";
 import { Exact, Value } from "../ui/exact";
 import { Fact, Section, State } from "../ui/facts";
 import { Icon } from "../ui/icon";
+import { LinkButton } from "../ui/link-button";
 import { Prose } from "../ui/prose";
 import { Loaded, Screen } from "../ui/screen";
 import { Time } from "../ui/time";
@@ -203,7 +204,17 @@ export function Inspector({ name }: { name: string }) {
   const query = useQuery(() => call("run.get", { run: id }), [id], changesOf(id));
   const run = query.data.value;
   return (
-    <Screen title={`Run ${id}`} actions={run && <RunControls run={run} />}>
+    <Screen
+      title={`Run ${id}`}
+      actions={
+        run && (
+          <>
+            <LinkButton />
+            <RunControls run={run} />
+          </>
+        )
+      }
+    >
       <Loaded query={query}>{(run) => <Body key={run.id} run={run} />}</Loaded>
     </Screen>
   );

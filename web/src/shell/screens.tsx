@@ -45,6 +45,9 @@ function Home() {
   return null;
 }
 
+/** The lines that the sidebar always shows. The others are under More. */
+export const DAILY = ["attention", "inbox", "unread", "work", "agents", "search"];
+
 export const SCREENS: Entry[] = [
   { path: "", screen: Home },
   {

@@ -2,6 +2,7 @@
 import "./shell.css";
 import { useEffect, useLayoutEffect } from "preact/hooks";
 import { link } from "../api/stream";
+import { announceNews } from "../inbox/announcing";
 import { address } from "../state/address";
 import { openOutbox } from "../state/outbox";
 import { enterRealm, isReady, startError } from "../state/realm";
@@ -36,6 +37,7 @@ function Current() {
 
 function Frame() {
   useLayoutEffect(openOutbox, []);
+  useLayoutEffect(announceNews, []);
   useLayoutEffect(() => {
     addEventListener("keydown", askOnShortcut);
     return () => removeEventListener("keydown", askOnShortcut);

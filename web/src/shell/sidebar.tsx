@@ -1,24 +1,29 @@
 // Where to go: screens, joined channels with their topics, and direct conversations.
+import { signal } from "@preact/signals";
 import type { ComponentChildren } from "preact";
-import { link } from "../api/stream";
 import type { Channel } from "../api/types";
 import { createChannel, startDirect } from "../channels/dialogs";
 import { feedPath, useFeeds } from "../feeds/loading";
+import { notificationsItem } from "../inbox/notifying";
 import { changePassword, showCredentials, signOut } from "../members/account";
 import { address, go, parameter, placePath } from "../state/address";
 import { allChannels, me, memberNamed, partnerIn, topics } from "../state/realm";
 import { Button } from "../ui/button";
+import { Connection } from "../ui/connection";
 import { Icon } from "../ui/icon";
 import { Avatar, Dot } from "../ui/member";
 import { Menu } from "../ui/menu";
-import { SCREENS } from "./screens";
+import { DAILY, SCREENS } from "./screens";
 
 const RECENT_TOPICS = 6;
-const LINK = {
-  connecting: ["", "Connecting"],
-  live: ["good", "Live"],
-  lost: ["warn", "Reconnecting"],
-};
+const UNFOLDED = "crewroom.more";
+
+const unfolded = signal(!!localStorage.getItem(UNFOLDED));
+
+function toggleMore() {
+  unfolded.value = !unfolded.value;
+  localStorage.setItem(UNFOLDED, unfolded.value ? "open" : "");
+}
 
 interface EntryProps {
   href: string;
@@ -93,22 +98,70 @@ function ChannelEntries({ channel }: { channel: Channel }) {
   );
 }
 
+function ScreenEntries() {
+  const screen = SCREENS.find((each) => each.path === address.value.pathname.split("/")[1]);
+  const here = screen?.under ?? screen?.path;
+  const entry = ({ path, nav }: (typeof SCREENS)[number]) =>
+    nav && (
+      <Entry key={path} href={`/${path}`} current={here === path} count={nav.count?.()} look="loud">
+        <Icon name={nav.icon} />
+        {nav.label}
+      </Entry>
+    );
+  const others = SCREENS.filter(({ path }) => !DAILY.includes(path));
+  return (
+    <>
+      {SCREENS.filter(({ path }) => DAILY.includes(path)).map(entry)}
+      <button type="button" class="entry" aria-expanded={unfolded.value} onClick={toggleMore}>
+        <Icon name="chevron" />
+        More
+      </button>
+      {others.filter(({ path }) => unfolded.value || path === here).map(entry)}
+    </>
+  );
+}
+
+function Group({
+  title,
+  href,
+  children,
+}: {
+  title: string;
+  href?: string;
+  children: ComponentChildren;
+}) {
+  return (
+    <div class="group line">
+      <h2 class="grow">
+        {href ? (
+          <a class="line" href={href} aria-current={address.value.pathname === href && "page"}>
+            {title}
+            <Icon name="chevron" />
+          </a>
+        ) : (
+          title
+        )}
+      </h2>
+      {children}
+    </div>
+  );
+}
+
 function FeedEntries() {
   const [, screen, name] = address.value.pathname.split("/");
   const feeds = useFeeds().data.value ?? [];
   return (
     <>
-      <div class="group line">
-        <h2 class="grow">Feeds</h2>
+      <Group title="Feeds" href="/feeds">
         <Button icon="plus" label="New feed" run={() => go("/new-feed")} />
-      </div>
+      </Group>
       {feeds
         .filter((feed) => !feed.archived)
         .map((feed) => (
           <Entry
             key={feed.id}
             href={feedPath(feed.id)}
-            current={screen === "feeds" && name === `${feed.id}`}
+            current={screen === "feeds" && [`${feed.id}`, feed.name].includes(name ?? "")}
             count={feed.to_review}
             look="loud"
           >
@@ -116,17 +169,12 @@ function FeedEntries() {
             <span class="clip">{feed.name}</span>
           </Entry>
         ))}
-      <Entry href="/feeds" current={screen === "feeds" && !name}>
-        <Icon name="more" />
-        All feeds
-      </Entry>
     </>
   );
 }
 
 export function Sidebar() {
   const here = address.value.pathname;
-  const screen = SCREENS.find((each) => each.path === here.split("/")[1]);
   const listed = allChannels()
     .filter((channel) => channel.joined || channel.unread || isOpen(channel))
     .sort((a, b) => a.name.localeCompare(b.name));
@@ -134,53 +182,34 @@ export function Sidebar() {
     listed
       .filter((each) => each.direct === direct)
       .map((each) => <ChannelEntries key={each.id} channel={each} />);
-  const [tone, words] = LINK[link.value];
   return (
     <nav class="sidebar" aria-label="Main">
       <div class="brand line">
         <img src="/static/icon.svg" alt="" width="20" height="20" />
         <strong class="grow">Crewroom</strong>
-        <small class="line" role="status">
-          <span class={`dot ${tone}`} />
-          {words}
-        </small>
+        <Connection />
       </div>
       <div class="scroll">
-        {SCREENS.map(
-          ({ path, nav }) =>
-            nav && (
-              <Entry
-                key={path}
-                href={`/${path}`}
-                current={(screen?.under ?? screen?.path) === path}
-                count={nav.count?.()}
-                look="loud"
-              >
-                <Icon name={nav.icon} />
-                {nav.label}
-              </Entry>
-            ),
-        )}
+        <ScreenEntries />
         <FeedEntries />
-        <div class="group line">
-          <h2 class="grow">Channels</h2>
+        <Group title="Channels">
           <Button icon="plus" label="New channel" run={createChannel} />
-        </div>
+        </Group>
         {entries(false)}
         <Entry href="/channels" current={here === "/channels"}>
           <Icon name="more" />
           Browse channels
         </Entry>
-        <div class="group line">
-          <h2 class="grow">Direct</h2>
+        <Group title="Direct">
           <Button icon="plus" label="New direct conversation" run={startDirect} />
-        </div>
+        </Group>
         {entries(true)}
       </div>
       <footer>
         <Menu
           label="Your account"
           items={[
+            notificationsItem(),
             { label: "Credentials…", run: () => showCredentials(me()) },
             { label: "Change password…", run: changePassword },
             { label: "Sign out", run: signOut },

@@ -26,6 +26,26 @@ function askFirst(leave: () => void) {
   });
 }
 
+/** A conversation keeps its own place, so this is the one column of any other screen. */
+const scroller = () =>
+  document.querySelector("main .scroll:has(> .column), main .scroll:has(> .board)");
+
+/** After Back, returns to where the screen was left, once enough of it has loaded. */
+export function restoreScroll() {
+  const top = history.state?.scrolled;
+  if (!top) return;
+  const growth = new MutationObserver(settle);
+  function settle() {
+    scroller()?.scrollTo({ top });
+    if ((scroller()?.scrollTop ?? 0) >= top - 1) growth.disconnect();
+  }
+  const stop = () => growth.disconnect();
+  growth.observe(document.body, { childList: true, subtree: true });
+  setTimeout(stop, 3000);
+  settle();
+  return stop;
+}
+
 function follow() {
   address.value = new URL(location.href);
 }
@@ -34,6 +54,7 @@ export function go(to: string, how: "push" | "replace" = "push") {
   const isHere = new URL(to, location.href).href === location.href;
   if (!isHere && guard?.holds()) return askFirst(() => go(to, how));
   const stays = how === "replace" || isHere;
+  if (!stays) history.replaceState({ scrolled: scroller()?.scrollTop }, "");
   history[stays ? "replaceState" : "pushState"](null, "", to);
   follow();
 }

@@ -14,8 +14,8 @@ export interface Item {
 
 interface Props {
   label: string;
-  /** Those that are false are left out, so that a condition can stand before an item. */
-  items: (Item | false)[];
+  /** Those that are false are left out, so that a condition can stand before an item. Text is a heading. */
+  items: (Item | string | false)[];
   icon?: IconName;
   across?: boolean;
   children?: ComponentChildren;
@@ -85,22 +85,26 @@ export function Menu({ label, items, icon = "more", across, children }: Props) {
         {open.value &&
           items
             .filter((item) => !!item)
-            .map((item) => (
-              <button
-                type="button"
-                role="menuitem"
-                key={item.label}
-                class={item.danger ? "bad" : ""}
-                aria-current={item.checked}
-                onClick={() => {
-                  menu.current?.hidePopover();
-                  attempt(item.run);
-                }}
-              >
-                <span class="grow">{item.label}</span>
-                {item.checked && <Icon name="check" />}
-              </button>
-            ))}
+            .map((item, at) =>
+              typeof item === "string" ? (
+                <small key={item}>{item}</small>
+              ) : (
+                <button
+                  type="button"
+                  role="menuitem"
+                  key={`${at} ${item.label}`}
+                  class={item.danger ? "bad" : ""}
+                  aria-current={item.checked}
+                  onClick={() => {
+                    menu.current?.hidePopover();
+                    attempt(item.run);
+                  }}
+                >
+                  <span class="grow">{item.label}</span>
+                  {item.checked && <Icon name="check" />}
+                </button>
+              ),
+            )}
       </div>
     </>
   );

@@ -1,12 +1,13 @@
 // The frame of a screen, and its empty, loading and error states.
 import { signal } from "@preact/signals";
 import type { ComponentChildren } from "preact";
-import { useEffect } from "preact/hooks";
-import { link } from "../api/stream";
+import { useEffect, useLayoutEffect } from "preact/hooks";
 import { PauseBanner } from "../members/pausing";
+import { address, restoreScroll } from "../state/address";
 import type { Query } from "../state/query";
 import { inbox, needCount } from "../state/realm";
 import { Button } from "./button";
+import { ConnectionBanner } from "./connection";
 import { Icon, type IconName } from "./icon";
 
 /** Whether the sidebar is drawn over the page, on a narrow screen. */
@@ -25,7 +26,9 @@ export function Screen({ title, heading, actions, bare, children }: Props) {
   const notices = (inbox.data.value?.items.length ?? 0) + needCount();
   useEffect(() => {
     document.title = `${notices ? `(${notices}) ` : ""}${title} · Crewroom`;
+    navigator.setAppBadge?.(notices).catch(() => {}); // only an installed app has one
   }, [title, notices]);
+  useLayoutEffect(restoreScroll, [address.value]);
   return (
     <>
       <header class="bar">
@@ -41,12 +44,7 @@ export function Screen({ title, heading, actions, bare, children }: Props) {
         <h1 class="grow line">{heading ?? title}</h1>
         {actions}
       </header>
-      {link.value === "lost" && (
-        <p class="banner warn" role="alert">
-          Not connected, so this may be out of date. Messages that you send go out once Crewroom is
-          back.
-        </p>
-      )}
+      <ConnectionBanner />
       <PauseBanner />
       {bare ? (
         children

@@ -13,6 +13,7 @@ import { Button } from "../ui/button";
 import { Exact, Value } from "../ui/exact";
 import { Fact, Section, State } from "../ui/facts";
 import { Icon } from "../ui/icon";
+import { LinkButton } from "../ui/link-button";
 import { Menu } from "../ui/menu";
 import { Loaded, Screen } from "../ui/screen";
 import { Time } from "../ui/time";
@@ -161,6 +162,7 @@ function Detail({ id }: { id: number }) {
             </a>
           )}
           {item?.assignee && hostedNamed(item.assignee) && <RunLink work={id} />}
+          {item && <LinkButton />}
           {item && <Controls item={item} />}
         </>
       }

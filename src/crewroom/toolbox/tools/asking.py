@@ -111,6 +111,8 @@ async def _connectors(chat: Substrate, name: str | None, tool_name: str | None) 
         for each in connectors
         if name in (None, each["name"])
     ]
+    if not connectors:
+        raise NotFound("No connector is open to you. The realm's operator adds them.")
     if not items:
         raise NotFound(f"You may use these connectors: {', '.join(c['name'] for c in connectors)}.")
     more = None

@@ -52,7 +52,7 @@ def _channels() -> None:
         "memberships",
         refers("channel_id", "channels", primary_key=True),
         refers("member_id", "members", primary_key=True),
-        *required(subscription=Text, since_id=ID),
+        *required(subscription=Text, desktop=Text, since_id=ID),
     )
     index("memberships", "member_id")
     for name, more in (("bans", []), ("briefings", required(digest=Text))):
