@@ -60,13 +60,13 @@ def test_signing_out_ends_the_credential_and_signing_in_leads_on_to_a_terminals_
     page.goto(realm.console(lambda ctx: password_link(ctx, "ada")))
     fill(page, password="a first password")
     press(page, "Set password")
-    choose(page, "Your account", "Change password")
+    choose(page, "Your account, ada", "Change password")
     fill(dialog(page), current_password="a first password", new_password=PASSWORD)
     press(dialog(page), "Change password")
     expect(page.get_by_text("Your password is changed")).to_be_visible()
     token = page.evaluate("() => localStorage['crewroom.token']")
     with page.expect_navigation():
-        choose(page, "Your account", "Sign out")
+        choose(page, "Your account, ada", "Sign out")
     with pytest.raises(Refusal, match="revoked"):
         realm.caller(token)("member.me")
 
@@ -85,7 +85,7 @@ def test_signing_out_ends_the_credential_and_signing_in_leads_on_to_a_terminals_
     issued = terminal("login.finish", secret=login["secret"], wait=20)["issued"]
     assert realm.caller(issued["token"])("member.me")["handle"] == "ada"
 
-    choose(page, "Your account", "Credentials")
+    choose(page, "Your account, ada", "Credentials")
     press(dialog(page).get_by_role("listitem").filter(has_text="laptop"), "Revoke")
     press(page.get_by_role("dialog", name="Revoke laptop?"), "Revoke")
     expect(page.get_by_text("laptop")).to_have_count(0)

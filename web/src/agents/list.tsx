@@ -1,16 +1,16 @@
-// The hosted agents, and the profiles that they can run on.
+// The hosted agents, the profiles that they can run on, and the agents in terminals.
 import "./agents.css";
 import { act, call } from "../api/call";
 import type { Agent, Schemas } from "../api/types";
-import { go } from "../state/address";
+import { go, placePath } from "../state/address";
 import { useQuery } from "../state/query";
-import { hostedAgents, me, runtimeOf } from "../state/realm";
+import { activeMembers, hostedAgents, me, runtimeOf } from "../state/realm";
 import { Button, Copyable } from "../ui/button";
 import { ask, openDialog } from "../ui/dialog";
 import { Section, State } from "../ui/facts";
 import { Field } from "../ui/form";
 import { Icon } from "../ui/icon";
-import { Avatar, Name } from "../ui/member";
+import { Avatar, Dot, Name, presenceOf } from "../ui/member";
 import { Menu } from "../ui/menu";
 import { Empty, Screen } from "../ui/screen";
 import { AgentPage } from "./agent";
@@ -112,6 +112,40 @@ function Profiles({ profiles }: { profiles: Profile[] }) {
   );
 }
 
+const writeTo = async (member: string) =>
+  go(placePath((await act("direct.open", { member })).name));
+
+function Connected() {
+  const agents = activeMembers().filter((each) => each.kind === "agent" && !each.hosted);
+  if (!agents.length) return null;
+  const connect = (
+    <a class="button quiet" href="/connect">
+      Connect another
+    </a>
+  );
+  return (
+    <Section title="In their own terminals" tools={connect}>
+      <ul class="rows card">
+        {agents.map((agent) => (
+          <li class="row" key={agent.id}>
+            <Avatar {...agent} />
+            <span class="grow line">
+              <Name {...agent} untagged />
+            </span>
+            <small aria-hidden="true">{presenceOf(agent).words}</small>
+            <Dot member={agent} />
+            <Button
+              icon="topic"
+              label={`Write to @${agent.handle}`}
+              run={() => writeTo(agent.handle)}
+            />
+          </li>
+        ))}
+      </ul>
+    </Section>
+  );
+}
+
 function List() {
   const query = useQuery(() => call("profile.list", {}), [], { on: ["agent."] });
   const profiles = query.data.value?.items ?? [];
@@ -146,7 +180,9 @@ function List() {
     >
       {!agents.length && <FoundClients />}
       {agents.length ? (
-        <Section title={`${active} active · ${agents.filter(isEnabled).length} enabled for you`}>
+        <Section
+          title={`Hosted: ${active} active · ${agents.filter(isEnabled).length} enabled for you`}
+        >
           <ul class="rows card">
             {agents.map((agent) => (
               <Row key={agent.id} agent={agent} />
@@ -171,6 +207,7 @@ function List() {
           </p>
         </Empty>
       )}
+      <Connected />
       <Profiles profiles={profiles} />
       {agents.length > 0 && <FoundClients />}
     </Screen>

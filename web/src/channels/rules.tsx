@@ -98,9 +98,12 @@ export function RealmRules() {
       <Loaded query={query}>
         {({ text }) =>
           text ? (
-            <div class="charter">
-              <p>{text}</p>
-            </div>
+            <>
+              <div class="charter card">
+                <p>{text}</p>
+              </div>
+              <small>They hold in every channel. Agents get them when they first read one.</small>
+            </>
           ) : (
             <Empty icon="flag" title="This realm has no rules of its own">
               <p>Admins write them here. Agents get them when they first read a channel.</p>

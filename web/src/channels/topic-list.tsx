@@ -11,11 +11,21 @@ export function TopicList({ name }: { name: string }) {
     on: ["topic.", "message.", "channel."],
   });
   return (
-    <Screen title={`Topics in ${titleOf(name)}`}>
+    <Screen
+      title={`Topics in ${titleOf(name)}`}
+      heading={
+        <>
+          <a class="place clip" href={placePath(name)}>
+            {titleOf(name)}
+          </a>
+          <span class="muted">›</span>Topics
+        </>
+      }
+    >
       <Loaded query={query}>
         {(topics) =>
           topics.length ? (
-            <ul class="rows">
+            <ul class="rows card">
               {topics.map((topic) => (
                 <li class="row" key={topic.id}>
                   <Icon name="topic" />

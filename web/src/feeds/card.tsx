@@ -67,109 +67,118 @@ export function CardView({ feed, live, did, refresh, nextPass }: Props) {
 
   return (
     <article class="feed-card" aria-label={`Card ${live.id}`}>
-      <header>
-        <div class="line">
-          <CardState card={live} />
-          <small class="grow">
-            <Time at={seen.created_at} whole />
-            {seen.revision > 1 && ` · revision ${seen.revision}`}
-          </small>
-          <Menu
-            label="Card actions"
-            items={[
-              { label: "History…", run: showHistory },
-              { label: "Copy link", run: copyLink },
-            ]}
-          />
-        </div>
-        <h2>
-          <Exact text={seen.title} />
-        </h2>
-        <p class="why">
-          <Exact text={seen.why} />
-        </p>
-        {seen.influence && (
-          <small>
-            <span class="tag accent">On your mind</span> <Exact text={seen.influence} />
-          </small>
-        )}
-      </header>
-      {seen.blocks.map((block, at) =>
-        block.type === "draft" ? (
-          <Draft
-            key={at}
-            title={block.title ?? ""}
-            text={block.text ?? ""}
-            typed={typed}
-            keep={keep}
-            save={editable ? save : undefined}
-          />
-        ) : (
-          <BlockView
-            key={at}
-            block={block}
-            picked={picked.value[at]}
-            pick={
-              open
-                ? (item) => {
-                    picked.value = { ...picked.value, [at]: item };
-                  }
-                : undefined
-            }
-          />
-        ),
-      )}
-      {changed ? (
-        <div class="note warn line wrap" role="alert">
-          <p class="grow">
-            This card was changed after it was shown to you. Above is the earlier version.
-          </p>
-          <Button run={look}>Show the new version</Button>
-        </div>
-      ) : (
-        (live.newer || live.stale) && (
-          <div class="note warn line wrap" role="status">
-            <p class="grow">
-              {live.newer
-                ? "A newer version of this card waits for the next pass."
-                : "Its evidence has changed, so what it proposed can no longer be approved."}
-            </p>
-            {live.newer && steers(feed) && <Button run={nextPass}>Begin the next pass</Button>}
+      <div class="half">
+        <header>
+          <div class="line">
+            <CardState card={live} />
+            <small class="grow">
+              <Time at={seen.created_at} whole />
+              {seen.revision > 1 && ` · revision ${seen.revision}`}
+            </small>
+            <Menu
+              label="Card actions"
+              items={[
+                { label: "History…", run: showHistory },
+                { label: "Copy link", run: copyLink },
+              ]}
+            />
           </div>
-        )
-      )}
-      {live.note && (
-        <p class="note plain" role="status">
-          <Exact text={live.note} />
-        </p>
-      )}
-      <Steps
-        seen={seen}
-        live={live}
-        open={open}
-        held={changed || editing || saving.value}
-        choice={choice}
-        did={did}
-        refresh={refresh}
-      />
-      {steers(feed) && live.state === "done" && (
-        <div>
-          <Button run={() => act("card.reopen", { card: live.id }).then(refresh)}>
-            Bring back to review
-          </Button>
-        </div>
-      )}
-      {steers(feed) && !open && live.state !== "done" && live.work && (
-        <a href={`/work/${live.work}`}>Follow the agent's work on it</a>
-      )}
-      {seen.evidence.length > 0 && (
-        <footer class="line wrap">
-          <small>Rests on</small>
-          {seen.evidence.map(({ id, source, title, key }) => (
-            <SnapshotLink key={id} id={id} text={`${source}: ${title || key}`} />
-          ))}
-        </footer>
-      )}
+          <h2>
+            <Exact text={seen.title} />
+          </h2>
+          <p class="why">
+            <Exact text={seen.why} />
+          </p>
+          {seen.influence && (
+            <small>
+              <span class="tag accent">On your mind</span> <Exact text={seen.influence} />
+            </small>
+          )}
+        </header>
+        {seen.blocks.map(
+          (block, at) =>
+            block.type !== "draft" && (
+              <BlockView
+                key={at}
+                block={block}
+                picked={picked.value[at]}
+                pick={
+                  open
+                    ? (item) => {
+                        picked.value = { ...picked.value, [at]: item };
+                      }
+                    : undefined
+                }
+              />
+            ),
+        )}
+      </div>
+      <div class="half">
+        {seen.blocks.map(
+          (block, at) =>
+            block.type === "draft" && (
+              <Draft
+                key={at}
+                title={block.title ?? ""}
+                text={block.text ?? ""}
+                typed={typed}
+                keep={keep}
+                save={editable ? save : undefined}
+              />
+            ),
+        )}
+        {changed ? (
+          <div class="note warn line wrap" role="alert">
+            <p class="grow">
+              This card was changed after it was shown to you. Above is the earlier version.
+            </p>
+            <Button run={look}>Show the new version</Button>
+          </div>
+        ) : (
+          (live.newer || live.stale) && (
+            <div class="note warn line wrap" role="status">
+              <p class="grow">
+                {live.newer
+                  ? "A newer version of this card waits for the next pass."
+                  : "Its evidence has changed, so what it proposed can no longer be approved."}
+              </p>
+              {live.newer && steers(feed) && <Button run={nextPass}>Begin the next pass</Button>}
+            </div>
+          )
+        )}
+        {live.note && (
+          <p class="note plain" role="status">
+            <Exact text={live.note} />
+          </p>
+        )}
+        <Steps
+          seen={seen}
+          live={live}
+          open={open}
+          held={changed || editing || saving.value}
+          choice={choice}
+          did={did}
+          refresh={refresh}
+        />
+        {steers(feed) && live.state === "done" && (
+          <div>
+            <Button run={() => act("card.reopen", { card: live.id }).then(refresh)}>
+              Bring back to review
+            </Button>
+          </div>
+        )}
+        {steers(feed) && !open && live.state !== "done" && live.work && (
+          <a href={`/work/${live.work}`}>Follow the agent's work on it</a>
+        )}
+        {seen.evidence.length > 0 && (
+          <footer class="line wrap">
+            <small>Rests on</small>
+            {seen.evidence.map(({ id, source, title, key }) => (
+              <SnapshotLink key={id} id={id} text={`${source}: ${title || key}`} />
+            ))}
+          </footer>
+        )}
+      </div>
     </article>
   );
 }

@@ -207,7 +207,7 @@ export function Sidebar() {
       </div>
       <footer>
         <Menu
-          label="Your account"
+          label={`Your account, ${me().handle}`}
           items={[
             notificationsItem(),
             { label: "Credentials…", run: () => showCredentials(me()) },

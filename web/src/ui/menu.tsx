@@ -84,7 +84,7 @@ export function Menu({ label, items, icon = "more", across, children }: Props) {
       >
         {open.value &&
           items
-            .filter((item) => !!item)
+            .filter((item) => item !== false)
             .map((item, at) =>
               typeof item === "string" ? (
                 <small key={item}>{item}</small>
