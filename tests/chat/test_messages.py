@@ -89,10 +89,16 @@ def test_a_purged_message_is_gone_with_all_that_hung_on_it(realm, ada, bo):
     file = ada("file.upload", name="a.txt", content="aGk=")["id"]
     message = ada.post("@bo canary", files=[file])["id"]
     bo("message.react", message=message, emoji="👍")
+    ada("message.edit", message=message, text="@bo sparrow")
+    bo("message.pin", message=message)
+    bo("message.save", message=message)
     ada("message.delete", message=message)
+    with refused(404):
+        ada("message.history", message=message)
     realm.clock.advance(hours=24)
     realm.chores()
-    for table in ("messages", "message_terms", "files", "blobs", "reactions", "notices", "replies"):
+    hung_on_it = ("files", "blobs", "reactions", "notices", "replies", "wordings", "pins", "saves")
+    for table in ("messages", "message_terms", *hung_on_it):
         assert realm.rows(table) == []
     assert ada.post("Next")["id"] > message
 

@@ -96,6 +96,23 @@ def test_search_reaches_tasks_too(crewroom, bo):
     assert "│ Paint the gate" in shown
 
 
+def test_a_message_is_edited_kept_and_taken_back(crewroom, bo):
+    own, his = crewroom.json("post", "general", "frist")["id"], bo.post("Hello")["id"]
+    crewroom("message", "edit", own, "first")
+    assert "│ frist" in crewroom("message", "history", own).stdout
+    crewroom("message", "pin", own)
+    assert f"id {own}, edited, pinned" in crewroom("message", "pinned", "general").stdout
+    crewroom("message", "save", his)
+    assert texts(crewroom.json("message", "saved")) == ["Hello"]
+    crewroom("read", "general")
+    crewroom("message", "unread", his)
+    assert texts(crewroom.json("read")) == ["Hello"]
+    crewroom("message", "delete", own)
+    assert bo.texts() == ["Hello"]
+    crewroom("message", "restore", own)
+    assert bo.texts() == ["first", "Hello"]
+
+
 def test_the_inbox_keeps_a_notice_until_it_is_acknowledged(crewroom, ada, bo):
     bo.post("@ada look")
     assert crewroom("inbox").stdout.startswith("mention from @bo")

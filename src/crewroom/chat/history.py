@@ -11,12 +11,13 @@ from crewroom.chat.access import (
     MESSAGES,
     OneChannel,
     access_channel,
+    access_message,
     access_topic,
     find_topic,
 )
-from crewroom.chat.models import DEFAULT_TOPIC, Message
+from crewroom.chat.models import DEFAULT_TOPIC, Message, Wording
 from crewroom.chat.showing import fresh_message, message_page
-from crewroom.chat.tables import messages, topics
+from crewroom.chat.tables import messages, topics, wordings
 from crewroom.chat.unread import READ_TO, with_position
 from crewroom.members.directory import READER, reader
 from crewroom.operations.actor import Scope
@@ -58,8 +59,20 @@ def _listing(in_topic: bool, forward: bool, unread: bool) -> Statement:
     return Statement(query.order_by(_m.id if forward else _m.id.desc()).limit(param("limit")))
 
 
+_WORDINGS = Statement(
+    select(wordings)
+    .where(wordings.c.message_id == param("message"), wordings.c.id < param("before"))
+    .order_by(wordings.c.id.desc())
+    .limit(param("limit"))
+)
+
+
 class OneMessage(Input):
     message: Id
+
+
+class ListWordings(OneMessage, Paged):
+    pass
 
 
 class ListMessages(OneChannel, Paged):
@@ -99,3 +112,13 @@ def list_messages(ctx: Context, request: ListMessages) -> Page[Message]:
         **reader(ctx),
     )
     return message_page(ctx, rows, request.limit)
+
+
+@operation("message.history", Scope.READ)
+def list_wordings(ctx: Context, request: ListWordings) -> Page[Wording]:
+    """List what a message said before each of its edits, the latest first."""
+    message = access_message(ctx, request.message)
+    rows = ctx.db.all(
+        _WORDINGS, message=message.id, before=request.position(LAST_ID), limit=request.limit + 1
+    )
+    return Page.cut([Wording(**row._asdict()) for row in rows], request.limit)

@@ -165,6 +165,21 @@ class Message(Output):
     excerpts: list[Excerpt] = Field(description="Those of the three above that you may read.")
     created_at: datetime
     edited_at: datetime | None
+    pinned: bool = False
+    saved: bool = Field(False, description="By you.")
+
+
+class Wording(Output):
+    """What a message said until an edit."""
+
+    id: int
+    text: str
+    written_at: datetime
+
+
+class Preview(Output):
+    html: str
+    unknown_mentions: list[str]
 
 
 class Posted(Message):

@@ -4,12 +4,20 @@ from types import ModuleType
 from typing import Any
 
 from pydantic import Field
-from sqlalchemy import Text
+from sqlalchemy import Text, select
 
-from crewroom.chat.access import OneChannel, access_channel, access_topic, readable_messages
+from crewroom.chat.access import (
+    OneChannel,
+    access_channel,
+    access_message,
+    access_topic,
+    readable_messages,
+)
+from crewroom.chat.history import OneMessage
 from crewroom.chat.models import Following
 from crewroom.chat.notices import clear_read, clear_topics
-from crewroom.chat.tables import positions, topics
+from crewroom.chat.tables import memberships, positions, topics
+from crewroom.kernel.errors import Conflict
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
@@ -37,6 +45,16 @@ _FOLLOW = Statement(
 _ADVANCE = Statement(
     lambda dialect: _upsert(
         dialect, _to, Following.DEFAULT.value, set_={"read_id": _to}, where=_p.read_id < _to
+    )
+)
+_REWIND = Statement(
+    positions.update()
+    .where(_p.topic_id == param("topic"), _p.member_id == param("member"), _p.read_id > _to)
+    .values(read_id=_to)
+)
+_JOINED_AFTER = Statement(
+    select(memberships.c.since_id).where(
+        memberships.c.channel_id == param("channel"), memberships.c.member_id == param("member")
     )
 )
 _TOPICS = Statement(
@@ -68,6 +86,21 @@ def mark_read(ctx: Context, request: ReadMessages) -> Done:
     for last in {message.topic_id: message for message in seen}.values():
         _advance(ctx, last.channel_id, last.topic_id, last.id)
     clear_read(ctx, [message.id for message in seen])
+    return Done()
+
+
+@operation("message.mark_unread", Scope.WRITE)
+def mark_unread(ctx: Context, request: OneMessage) -> Done:
+    """Move your position in a message's topic back to before it. No notice returns."""
+    message, me = access_message(ctx, request.message), ctx.actor.id
+    since = ctx.db.scalar(_JOINED_AFTER, channel=message.channel_id, member=me)
+    if since is None or message.id <= since:
+        raise Conflict(
+            f"Only what was posted in #{message.channel} since you joined it can be unread. "
+            "Save the message instead."
+        )
+    if ctx.db.run(_REWIND, topic=message.topic_id, member=me, to=message.id - 1):
+        ctx.emit("topic.changed", channel_id=message.channel_id, only=me, topic=message.topic_id)
     return Done()
 
 

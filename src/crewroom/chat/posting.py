@@ -11,7 +11,7 @@ from crewroom.chat.files import attach, unattached
 from crewroom.chat.gate import admit
 from crewroom.chat.history import OneMessage
 from crewroom.chat.markdown import gist_of
-from crewroom.chat.models import DEFAULT_TOPIC, Following, Posted
+from crewroom.chat.models import DEFAULT_TOPIC, Following, Posted, Preview
 from crewroom.chat.notices import clear_read
 from crewroom.chat.notifying import addressees, notify
 from crewroom.chat.positions import set_following
@@ -24,7 +24,7 @@ from crewroom.kernel.errors import Invalid
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
-from crewroom.operations.shapes import Id, OptionalName
+from crewroom.operations.shapes import Id, Input, OptionalName
 from crewroom.store.statement import Row
 
 _REPOST = Draft(text="", html="", gist="Reposted a message", terms="", mentioned=[], unknown=[])
@@ -39,6 +39,10 @@ class Post(OneChannel):
     quote: Id | None = None
     files: list[Id] = Field([], max_length=limits.ATTACHMENTS, description="From file.upload.")
     quiet: bool = Field(False, description="Leave notices but wake nobody, as for a report.")
+
+
+class Text(Input):
+    text: MessageText
 
 
 class Placing(OneMessage, OneChannel):
@@ -71,6 +75,13 @@ def post(ctx: Context, request: Post, content: Draft) -> Posted:
     if parent:
         clear_read(ctx, [parent.id])  # whoever replies to a message has read it
     return posted
+
+
+@operation("message.preview", Scope.READ)
+def preview(ctx: Context, request: Text) -> Preview:
+    """Render a text as a post would, and name the handles in it that would reach nobody."""
+    content = draft(ctx, request.text)
+    return Preview(html=content.html, unknown_mentions=content.unknown)
 
 
 @operation("message.repost", Scope.WRITE, replay=replay_message)

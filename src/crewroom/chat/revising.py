@@ -13,7 +13,7 @@ from crewroom.chat.notices import carry_notices, unmention, withdraw_follows
 from crewroom.chat.notifying import Sending, notify_addressees
 from crewroom.chat.posting import Placing
 from crewroom.chat.showing import fresh_message, replay_message
-from crewroom.chat.tables import files, messages, notices, reactions
+from crewroom.chat.tables import files, messages, notices, pins, reactions, saves, wordings
 from crewroom.chat.terms import MESSAGE_TERMS, terms_of
 from crewroom.chat.topics import open_topic, refresh_last_message
 from crewroom.kernel import limits
@@ -29,8 +29,11 @@ _EXPIRED = Statement(
     select(messages.c.id).where(messages.c.deleted_at <= param("before")).limit(1000)
 )
 _PURGE = [
-    Statement(column.table.delete().where(among(column, "ids")))
-    for column in (notices.c.message_id, reactions.c.message_id, files.c.message_id, messages.c.id)
+    *(
+        Statement(table.delete().where(among(table.c.message_id, "ids")))
+        for table in (notices, reactions, files, wordings, pins, saves)
+    ),
+    Statement(messages.delete().where(among(messages.c.id, "ids"))),
 ]
 
 
@@ -81,6 +84,9 @@ def edit(ctx: Context, request: Edit, content: Draft) -> Posted:
     admit(ctx, channel)
     if not channel.rules["edits"]:
         raise Forbidden(f"#{channel.name} allows no edits. Post a correction instead.")
+    if content.text != message.text:
+        written_at = message.edited_at or message.created_at
+        ctx.db.insert(wordings, message_id=message.id, written_at=written_at, text=message.text)
     columns = content.columns()
     ctx.db.update(messages, message.id, **columns, edited_at=ctx.now)
     MESSAGE_TERMS.remove(ctx, [message.id])

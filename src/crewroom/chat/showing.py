@@ -2,21 +2,29 @@
 
 from collections import defaultdict
 
-from sqlalchemy import select
+from sqlalchemy import false, select, true, union_all
 
 from crewroom.chat.access import access_message, readable_messages
 from crewroom.chat.models import Excerpt, Message, Reaction
-from crewroom.chat.tables import reactions
+from crewroom.chat.tables import pins, reactions, saves
 from crewroom.members.tables import members
 from crewroom.operations.context import Context
 from crewroom.operations.shapes import Page
-from crewroom.store.statement import Row, Statement, among
+from crewroom.store.statement import Row, Statement, among, param
 
 _REACTIONS = Statement(
     select(reactions.c.message_id, reactions.c.emoji, members.c.handle)
     .join(members, members.c.id == reactions.c.member_id)
     .where(among(reactions.c.message_id, "ids"))
     .order_by(reactions.c.created_at, members.c.id, reactions.c.emoji)
+)
+_KEPT = Statement(
+    union_all(
+        select(pins.c.message_id, true().label("for_all")).where(among(pins.c.message_id, "ids")),
+        select(saves.c.message_id, false()).where(
+            among(saves.c.message_id, "ids"), saves.c.member_id == param("me")
+        ),
+    )
 )
 
 
@@ -34,12 +42,15 @@ def show_messages(ctx: Context, rows: list[Row]) -> list[Message]:
     reacted: dict[int, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for message_id, emoji, handle in ctx.db.all(_REACTIONS, ids=[row.id for row in rows]):
         reacted[message_id][emoji].append(handle)
+    kept = set(ctx.db.all(_KEPT, ids=[row.id for row in rows], me=ctx.actor.id))
     cited = {
         each.id: each for each in readable_messages(ctx, [n for row in rows for n in _cites(row)])
     }
     return [
         Message(
             **row._asdict(),
+            pinned=(row.id, True) in kept,
+            saved=(row.id, False) in kept,
             reactions=[
                 Reaction(emoji=emoji, members=who) for emoji, who in reacted[row.id].items()
             ],

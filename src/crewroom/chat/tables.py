@@ -116,6 +116,27 @@ reactions = Table(
     required("created_at", Moment),
 )
 
+# What a message said before each edit.
+wordings = Table(
+    "wordings",
+    metadata,
+    serial(),
+    refers("message_id", "messages", index=True),
+    required("written_at", Moment),
+    required("text", Text),
+)
+
+pins = Table(
+    "pins", metadata, refers("message_id", "messages", primary_key=True, autoincrement=False)
+)
+
+saves = Table(
+    "saves",
+    metadata,
+    refers("message_id", "messages", primary_key=True),
+    refers("member_id", "members", primary_key=True, index=True),
+)
+
 blobs = Table(
     "blobs",
     metadata,

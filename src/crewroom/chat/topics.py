@@ -1,5 +1,6 @@
 """Topics: listing, following, renaming, moving and resolving them."""
 
+from functools import cache
 from typing import Annotated
 
 from pydantic import Field
@@ -19,7 +20,7 @@ from crewroom.chat.gate import admit, require_say_in_publishing
 from crewroom.chat.models import Following, Topic
 from crewroom.chat.positions import set_following
 from crewroom.chat.tables import channels, messages, topics
-from crewroom.chat.unread import FOLLOWING, READ_TO, UNREAD, with_position
+from crewroom.chat.unread import FOLLOWING, MUTED, READ_TO, UNREAD, with_position
 from crewroom.kernel.errors import Conflict, Forbidden
 from crewroom.members.directory import reader
 from crewroom.operations.actor import Scope
@@ -52,8 +53,6 @@ _recent = (
     .order_by(_t.last_message_id.desc())
     .limit(param("limit"))
 )
-_RECENT = Statement(_recent)
-_RECENT_IN = Statement(_recent.where(_t.channel_id == param("channel")))
 _in_topic = messages.c.topic_id == param("topic")
 _LAST = Statement(select(func.coalesce(func.max(messages.c.id), 0)).where(_in_topic, LIVE))
 _BY_OTHERS = Statement(
@@ -63,6 +62,12 @@ _A_REPLY = Statement(
     select(messages.c.id).where(_in_topic, LIVE, messages.c.reply_to.is_not(None)).limit(1)
 )
 _CARRY = Statement(messages.update().where(_in_topic))
+
+
+@cache
+def _listing(in_channel: bool, unread: bool) -> Statement:
+    query = _recent.where(_t.channel_id == param("channel")) if in_channel else _recent
+    return Statement(query.where(~MUTED, UNREAD > 0) if unread else query)
 
 
 def open_topic(ctx: Context, channel: Row, name: str) -> Row:
@@ -128,6 +133,7 @@ def _make_room(ctx: Context, channel: Row, name: str, topic: Row) -> None:
 
 class ListTopics(Paged):
     channel: Ref | None = Field(None, description="By default, all that you may read.")
+    unread: bool = Field(False, description="Only those with unread messages, unless muted.")
 
 
 class Follow(OneTopic):
@@ -150,10 +156,9 @@ class Resolve(OneTopic):
 def list_topics(ctx: Context, request: ListTopics) -> Page[Topic]:
     """List topics with unread counts, the most recently active first."""
     values = {"before": request.position(LAST_ID), "limit": request.limit + 1, **reader(ctx)}
-    if request.channel is None:
-        rows = ctx.db.all(_RECENT, **values)
-    else:
-        rows = ctx.db.all(_RECENT_IN, channel=access_channel(ctx, request.channel).id, **values)
+    if request.channel is not None:
+        values["channel"] = access_channel(ctx, request.channel).id
+    rows = ctx.db.all(_listing("channel" in values, request.unread), **values)
     return Page.cut([Topic(**row._asdict()) for row in rows], request.limit, by="last_message")
 
 

@@ -75,7 +75,8 @@ def show_message(message: Json) -> None:
         (f"@{message['author']}", "bold magenta" if agent else "bold cyan"),
         (" (agent)" if agent else "", "dim"),
     )
-    _header(who, message, f"id {message['id']}{', edited' if message['edited_at'] else ''}")
+    marks = {"edited": message["edited_at"], "pinned": message["pinned"]}
+    _header(who, message, ", ".join([f"id {message['id']}", *filter(marks.get, marks)]))
     excerpts = {each["id"]: each for each in message["excerpts"]}
     for field, verb in (("reply_to", "replies to"), ("quote", "quotes"), ("repost_of", "reposts")):
         if cited := excerpts.get(message[field]):

@@ -27,6 +27,7 @@ COMMANDS = {
     "read": "reading",
     "inbox": "reading",
     "search": "reading",
+    "message": "messages",
     "tail": "following",
     "download": "reading",
     "export": "exporting",
@@ -63,7 +64,17 @@ COMMANDS = {
 # The order of --help. A command that is not named here comes last.
 _SECTIONS = {
     "Start": ("serve", "connect", "disconnect", "doctor", "invite"),
-    "Talk": ("post", "read", "inbox", "search", "tail", "download", "drop", "transcribe"),
+    "Talk": (
+        "post",
+        "read",
+        "inbox",
+        "search",
+        "message",
+        "tail",
+        "download",
+        "drop",
+        "transcribe",
+    ),
     "Work and decide": ("attention", "work", "action", "feed", "pause", "resume", "audit"),
     "Hosted agents": ("ask", "agent"),
     "Look around": ("channels", "topics", "members"),

@@ -14,7 +14,7 @@ from crewroom.kernel import limits
 from crewroom.kernel.errors import Invalid, Refusal, TooLarge
 
 
-def _text(words: tuple[str, ...], optional: bool) -> str:
+def text_from(words: tuple[str, ...], optional: bool) -> str:
     if words and words != ("-",):
         return " ".join(words)
     if sys.stdin.isatty():
@@ -88,7 +88,7 @@ def post(
         place = realm.call("channel.get", {"channel": channel})
     message = {
         "channel": place["id"],
-        "text": _text(words, optional=bool(paths or quote)),
+        "text": text_from(words, optional=bool(paths or quote)),
         "files": [
             realm.call("file.upload", upload, key and f"{key}/{number}")["id"]
             for number, upload in enumerate(uploads)

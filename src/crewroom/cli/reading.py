@@ -25,7 +25,7 @@ from crewroom.client.transport import Json, Transport
 from crewroom.kernel.errors import Conflict, Forbidden, Invalid
 
 
-def _show(page: Json, as_json: bool, if_empty: str, if_more: str) -> None:
+def show_page(page: Json, as_json: bool, if_empty: str, if_more: str) -> None:
     if as_json:
         print_json(page)
         return
@@ -109,12 +109,14 @@ def read(
     if channel is None:
         page = _all_unread(realm, limit)
         more = "More is unread. Read on with --all, or raise --limit."
-        _show(page, as_json, "Nothing is unread. For earlier messages: crewroom read CHANNEL", more)
+        show_page(
+            page, as_json, "Nothing is unread. For earlier messages: crewroom read CHANNEL", more
+        )
     else:
         which = {"topic": topic, "unread": unread, "since": since, "limit": limit, "cursor": cursor}
         page = realm.call("message.list", {"channel": existing_channel(realm, channel), **which})
         more = f"There are {'later' if unread else 'earlier'} ones: add --cursor {page['cursor']}"
-        _show(page, as_json, "Nothing is unread here." if unread else "No messages here.", more)
+        show_page(page, as_json, "Nothing is unread here." if unread else "No messages here.", more)
     if not page["items"] or peek:
         return
     if channel or everywhere:
@@ -160,7 +162,7 @@ def search(
         "message.search", {"query": " ".join(words), **which, "limit": limit, "cursor": cursor}
     )
     more = f"There are earlier ones: add --cursor {page['cursor']}"
-    _show(page, as_json, "No message holds all of those words.", more)
+    show_page(page, as_json, "No message holds all of those words.", more)
 
 
 @click.command()

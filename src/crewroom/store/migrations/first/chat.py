@@ -20,6 +20,7 @@ from crewroom.store.migrations.columns import (
 def create() -> None:
     _channels()
     _messages()
+    _kept()
 
 
 def _channels() -> None:
@@ -136,3 +137,20 @@ def _messages() -> None:
     index("notices", "message_id")
     op.create_index("notices_by_member", "notices", ["member_id", "topic_id"])
     partial("notices_folded", "notices", ["topic_id", "member_id"], "reason = 'follow'", True)
+
+
+def _kept() -> None:
+    op.create_table(
+        "wordings",
+        serial(),
+        refers("message_id", "messages"),
+        *required(written_at=MOMENT, text=Text),
+    )
+    index("wordings", "message_id")
+    op.create_table("pins", refers("message_id", "messages", primary_key=True, autoincrement=False))
+    op.create_table(
+        "saves",
+        refers("message_id", "messages", primary_key=True),
+        refers("member_id", "members", primary_key=True),
+    )
+    index("saves", "member_id")
