@@ -51,3 +51,16 @@ def region(page, name):
 
 def button(scope, name):
     return scope.get_by_role("button", name=name, exact=True)
+
+
+def hand_over(target, how, name, content):
+    """Pastes or drops a file, as the browser would on a person's gesture."""
+    target.evaluate(
+        """(target, [how, name, bytes]) => {
+            const data = new DataTransfer();
+            data.items.add(new File([new Uint8Array(bytes)], name));
+            const init = {bubbles: true, cancelable: true, clipboardData: data, dataTransfer: data};
+            target.dispatchEvent(new (how === "paste" ? ClipboardEvent : DragEvent)(how, init));
+        }""",
+        [how, name, list(content)],
+    )

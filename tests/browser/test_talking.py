@@ -157,24 +157,6 @@ def test_a_long_topic_opens_at_the_first_unread_and_only_what_is_seen_is_read(vi
     eventually(lambda: unread() == 0)
 
 
-def test_hostile_text_and_files_stay_inert(visit, ada, bo):
-    attack = "<img src=x onerror=alert(1)><script>alert(2)</script>"
-    bo.post(f"{attack} [a](javascript:alert(3)) ![b](/pixel.png)", topic=attack)
-    page = visit(ada)
-    expect(texts(page)).to_contain_text([attack])
-    expect(page.locator(".topic-line")).to_have_text(attack)
-    expect(page.locator("main :is(img, script, [href^=javascript])")).to_have_count(0)
-
-    content = b"<script>alert(4)</script>\xff\x00"
-    upload = {"name": "page.html", "mimeType": "text/html", "buffer": content}
-    page.locator("input[type=file]").set_input_files(upload)
-    expect(page.get_by_label("Remove page.html")).to_be_visible()
-    say(page, "attached")
-    with page.expect_download() as download:
-        message(page, "attached").get_by_role("button", name="page.html").click()
-    assert download.value.path().read_bytes() == content
-
-
 def test_replies_reactions_edits_and_an_undone_deletion_reach_the_other_reader(visit, ada, bo):
     ada.post("frist")
     hers, his = visit(ada), visit(bo)

@@ -34,6 +34,11 @@ function unreachable(): never {
   throw new Refusal(0, "unreachable", UNREACHABLE);
 }
 
+function refuse(status: number, error: { code: string; message: string }): never {
+  if (status === 401) endSession();
+  throw new Refusal(status, error.code, error.message);
+}
+
 export const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 export async function request(path: string, init: RequestInit): Promise<Response> {
@@ -43,8 +48,7 @@ export async function request(path: string, init: RequestInit): Promise<Response
   if (response.ok) return response;
   // A proxy in front of a stopped server answers with a page of its own.
   const { error } = await response.json().catch(unreachable);
-  if (response.status === 401) endSession();
-  throw new Refusal(response.status, error.code, error.message);
+  return refuse(response.status, error);
 }
 
 export async function callWithKey<O extends Operation>(name: O, input: Input<O>, key: string) {
@@ -55,6 +59,29 @@ export async function callWithKey<O extends Operation>(name: O, input: Input<O>,
     signal: AbortSignal.timeout(name.startsWith("file.") ? 600_000 : 30_000),
   });
   return (await response.json().catch(unreachable)) as Output<O>;
+}
+
+/** For a large request. Only XMLHttpRequest tells how much of one has gone out. */
+export async function callWithProgress<O extends Operation>(
+  name: O,
+  input: Input<O>,
+  stop: AbortSignal | undefined,
+  report: (share: number) => void,
+): Promise<Output<O>> {
+  stop?.throwIfAborted();
+  const sent = new XMLHttpRequest();
+  sent.open("POST", `/api/v1/${name}`);
+  sent.responseType = "json";
+  sent.setRequestHeader("Authorization", `Bearer ${token.peek()}`);
+  sent.setRequestHeader("Content-Type", "application/json");
+  sent.upload.onprogress = ({ loaded, total }) => report(total && loaded / total);
+  stop?.addEventListener("abort", () => sent.abort());
+  await new Promise((resolve) => {
+    sent.onloadend = resolve;
+    sent.send(JSON.stringify(input));
+  });
+  const answer = sent.response ?? unreachable();
+  return sent.status === 200 ? answer : refuse(sent.status, answer.error);
 }
 
 let unanswered: { asked: string; key: string } | undefined;

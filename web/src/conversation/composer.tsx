@@ -8,22 +8,33 @@ import { send } from "../state/outbox";
 import { isOutsider, manages, mayJoin, placeTitle, topics } from "../state/realm";
 import { Button } from "../ui/button";
 import { Icon } from "../ui/icon";
-import { attempt, toast } from "../ui/toasts";
+import { toast } from "../ui/toasts";
 import { BLANK, type Draft, loadDraft, saveDraft } from "./drafts";
-import { upload } from "./files";
+import { Preview } from "./preview";
 import { isTouch, TextBox } from "./text-box";
+import { Attachments, attach, DropZone, type Upload } from "./uploads";
 
 export function useDraft(channel: number, topic: string) {
   return useMemo(() => {
     const now = signal(loadDraft(channel, topic));
+    const uploads = signal<Upload[]>([]);
+    /** The composer takes the focus whenever this goes up. */
+    const focus = signal(+!isTouch());
+    /** The message that is open for editing. */
+    const editing = signal(0);
     function change(changes: Partial<Draft>) {
       now.value = { ...now.value, ...changes };
       saveDraft(channel, topic, now.value);
     }
     function cite({ id, author, text, topic }: Message, as: "reply_to" | "quote") {
       change({ topic, citing: { as, id, author, text: text.slice(0, 200) } });
+      focus.value++;
     }
-    return { now, change, cite };
+    function edit(message?: Message) {
+      editing.value = message?.id ?? 0;
+      if (!message && !isTouch()) focus.value++;
+    }
+    return { now, uploads, focus, editing, change, cite, edit };
   }, [channel, topic]);
 }
 
@@ -46,34 +57,21 @@ interface Props {
   topic: string;
   draft: Drafting;
   onSend: () => void;
+  onUp: () => void;
 }
 
-export function Composer({ channel, topic, draft, onSend }: Props) {
+export function Composer({ channel, topic, draft, onSend, onUp }: Props) {
   const picker = useRef<HTMLInputElement>(null);
-  const uploading = useSignal<File[]>([]);
-  const focusOn = useRef<unknown>(!isTouch());
-  const { text, files, citing, topic: typedTopic } = draft.now.value;
-  if (citing) focusOn.current = citing;
+  const previewing = useSignal(false);
+  const { text, citing, topic: typedTopic } = draft.now.value;
   const closed = whyClosed(channel) ?? whyReadOnly(channel);
   if (closed) return <p class="composer closed muted">{closed}</p>;
   const target = topic || typedTopic.trim() || "chat";
   const uncite = () => draft.change({ citing: undefined });
 
-  function attach(chosen: File[]) {
-    uploading.value = [...uploading.value, ...chosen];
-    for (const file of chosen) {
-      attempt(async () => {
-        const uploaded = await upload(file);
-        draft.change({ files: [...draft.now.value.files, uploaded] });
-      }).then(() => {
-        uploading.value = uploading.value.filter((each) => each !== file);
-      });
-    }
-  }
-
   function submit() {
     const { text, files, citing } = draft.now.value;
-    if (uploading.value.length)
+    if (draft.uploads.value.length)
       return toast("A file is still uploading. Send once it is attached.");
     if (!text.trim() && !files.length && citing?.as !== "quote") return;
     send({
@@ -89,6 +87,7 @@ export function Composer({ channel, topic, draft, onSend }: Props) {
 
   return (
     <div class="composer">
+      <DropZone draft={draft} />
       <div class="writing">
         {citing && (
           <p class="line citing">
@@ -100,32 +99,18 @@ export function Composer({ channel, topic, draft, onSend }: Props) {
             <Button icon="close" label="Do not refer to this message" run={uncite} />
           </p>
         )}
+        {previewing.value && <Preview text={text} />}
         <TextBox
           label={`Message ${placeTitle(channel.name, target)}`}
           text={text}
           onText={(typed) => draft.change({ text: typed })}
           onEnter={submit}
-          onEscape={uncite}
-          onFiles={attach}
-          focusOn={focusOn.current}
+          onEscape={citing ? uncite : () => document.querySelector("main")?.focus()}
+          onUp={onUp}
+          onFiles={(pasted) => attach(draft, pasted)}
+          focusOn={draft.focus.value}
         />
-        {files.length + uploading.value.length > 0 && (
-          <div class="line wrap tools">
-            {files.map((file) => (
-              <Button
-                key={file.id}
-                label={`Remove ${file.name}`}
-                run={() => draft.change({ files: files.filter((each) => each !== file) })}
-              >
-                <span class="clip">{file.name}</span>
-                <Icon name="close" />
-              </Button>
-            ))}
-            {uploading.value.map((file) => (
-              <small key={file}>Uploading {file.name}…</small>
-            ))}
-          </div>
-        )}
+        <Attachments draft={draft} />
         <div class="line tools">
           <Button icon="clip" label="Attach files" run={() => picker.current?.click()} />
           <input
@@ -134,8 +119,17 @@ export function Composer({ channel, topic, draft, onSend }: Props) {
             multiple
             hidden
             onChange={({ currentTarget }) => {
-              attach([...(currentTarget.files ?? [])]);
+              attach(draft, [...(currentTarget.files ?? [])]);
               currentTarget.value = "";
+            }}
+          />
+          <Button
+            icon="eye"
+            label="Preview"
+            pressed={previewing.value}
+            run={() => {
+              previewing.value = !previewing.value;
+              draft.focus.value++;
             }}
           />
           {!topic && !channel.direct && (

@@ -4,15 +4,17 @@ import "./message.css";
 import "./composer.css";
 import { useEffect, useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { call, orMissing } from "../api/call";
-import type { Channel, Topic } from "../api/types";
+import type { Channel, Message, Topic } from "../api/types";
 import { type Asked, ONLY_THE_LATEST, usePlaced } from "../approvals/placed";
 import { go, parameter, placePath } from "../state/address";
 import { useQuery } from "../state/query";
 import { allChannels, placeTitle, topics } from "../state/realm";
+import { useKeys } from "../ui/keys";
 import { Empty, Loaded, Screen } from "../ui/screen";
 import { Composer, useDraft } from "./composer";
 import { Banners, Controls, Heading } from "./header";
 import { MessageList } from "./message-list";
+import { mayEdit, mayReply } from "./message-tools";
 import { useReading } from "./reading";
 import { Timeline } from "./timeline";
 
@@ -79,6 +81,26 @@ export function Talk({ channel, name, at, placed = [] }: TalkProps) {
   useReloadWithTopics(timeline);
   const reading = useReading(timeline);
   const draft = useDraft(channel.id, name);
+
+  function withFocused(may: typeof mayEdit, run: (message: Message) => void) {
+    const id = document.activeElement?.closest<HTMLElement>("[data-message]")?.dataset.message;
+    const message = timeline.messages.peek()?.find((each) => each.id === Number(id));
+    if (message && may(channel, message)) run(message);
+  }
+  useKeys({
+    j: () => reading.step(1),
+    k: () => reading.step(-1),
+    r: () => withFocused(mayReply, (message) => draft.cite(message, "reply_to")),
+    e: () => withFocused(mayEdit, draft.edit),
+    c: () => draft.focus.value++,
+  });
+
+  async function editLast() {
+    if (timeline.hasNewer.peek()) await reading.showLatest();
+    const last = timeline.messages.peek()?.findLast((each) => mayEdit(channel, each));
+    if (last) draft.edit(last);
+  }
+
   return (
     <>
       <MessageList
@@ -88,7 +110,13 @@ export function Talk({ channel, name, at, placed = [] }: TalkProps) {
         draft={draft}
         placed={placed}
       />
-      <Composer channel={channel} topic={name} draft={draft} onSend={reading.showLatest} />
+      <Composer
+        channel={channel}
+        topic={name}
+        draft={draft}
+        onSend={reading.showLatest}
+        onUp={editLast}
+      />
     </>
   );
 }

@@ -14,6 +14,8 @@ import { Field } from "../ui/form";
 import { Icon } from "../ui/icon";
 import { Avatar, Name, presenceOf } from "../ui/member";
 import { type Item, Menu } from "../ui/menu";
+import { exportChannel } from "./exporting";
+import { showPinned } from "./kept";
 import { ChannelChoice } from "./placing";
 
 interface Props {
@@ -147,6 +149,9 @@ export function Controls({ channel, topic }: Props) {
         </Button>
       )}
       {(channel.joined || mayJoin(channel)) && <Notices channel={channel} topic={topic} />}
+      <span class="wide-only">
+        <Button icon="pin" label="Pinned messages" run={() => showPinned(channel)} />
+      </span>
       {!channel.direct && <Button icon="people" label="Channel members" run={showMembers} />}
       <Menu
         label="More actions"
@@ -156,6 +161,8 @@ export function Controls({ channel, topic }: Props) {
             label: "Mark all as read",
             run: () => act("channel.mark_read", { channel: channel.id, topic: topic?.name }),
           },
+          { label: "Pinned messages", run: () => showPinned(channel) },
+          { label: "Export…", run: () => exportChannel(channel) },
           { label: "All topics", run: () => go(`/topics/${channel.name}`) },
           manages(channel) && { label: "Attach an agent…", run: () => attachAgent(channel) },
           channel.visibility === "public" && {

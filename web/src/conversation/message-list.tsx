@@ -111,7 +111,7 @@ export function MessageList({ channel, timeline, reading, draft, placed }: Props
     const day = dayOf(message.created_at);
     const newDay = !before || dayOf(before.created_at) !== day;
     const newTopic = showsTopics && (newDay || before.topic_id !== message.topic_id);
-    const unread = message.id === timeline.firstUnread;
+    const unread = message.id === timeline.firstUnread.value;
     const first =
       afterCard ||
       newDay ||
@@ -133,7 +133,9 @@ export function MessageList({ channel, timeline, reading, draft, placed }: Props
           chosen={message.id === timeline.start.at}
           deliveries={deliveries.get(message.id)}
           run={answers.get(message.id)}
-          cite={draft.cite}
+          editing={message.id === draft.editing.value}
+          draft={draft}
+          markUnread={reading.markUnread}
         />
       </Fragment>
     );
@@ -158,7 +160,12 @@ export function MessageList({ channel, timeline, reading, draft, placed }: Props
 
   return (
     <div class="timeline">
-      <div class="scroll" ref={reading.box} onScroll={reading.onScroll}>
+      <div
+        class="scroll"
+        ref={reading.box}
+        onScroll={reading.onScroll}
+        onClickCapture={reading.onClick}
+      >
         <div class="messages" role="log" aria-label="Messages">
           {timeline.hasOlder.value && (
             <Button look="quiet" run={timeline.loadOlder}>

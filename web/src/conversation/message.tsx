@@ -1,23 +1,21 @@
-// One message: who wrote what, what it refers to, its reactions, and what can be done with it.
+// One message: who wrote what, what it refers to, and its reactions.
 import { useSignal } from "@preact/signals";
 import { act } from "../api/call";
 import type { Delivery, Message } from "../api/types";
 import { reportUnknown } from "../state/outbox";
-import { allChannels, hostedNamed, isOutsider, manages, me, placeTitle } from "../state/realm";
-import { Button, copy } from "../ui/button";
+import { hostedNamed, me, placeTitle } from "../state/realm";
+import { Button } from "../ui/button";
 import { Icon } from "../ui/icon";
 import { Avatar, Name } from "../ui/member";
-import { Menu } from "../ui/menu";
-import { Prose } from "../ui/prose";
 import { Time } from "../ui/time";
-import { attempt, toast } from "../ui/toasts";
-import { createTask } from "../work/dialogs";
+import { attempt } from "../ui/toasts";
 import type { Drafting } from "./composer";
 import { Files } from "./files";
-import { placeMessage } from "./placing";
+import { Folded } from "./folded";
+import { MessageTools, react } from "./message-tools";
 import { TextBox } from "./text-box";
+import { showWordings } from "./wordings";
 
-const EMOJI = ["👍", "✅", "👀", "🎉", "❤️", "😄", "🚀", "👎"];
 const TONES: Partial<Record<Delivery["state"], string>> = {
   answered: "good",
   seen: "good",
@@ -43,9 +41,44 @@ function Cited({ message, id, whole }: { message: Message; id: number; whole?: b
         {message.repost_of && "Reposted from "}
         <strong>{excerpt.author}</strong> in {placeTitle(excerpt.channel, excerpt.topic)}
       </a>
-      <Prose html={excerpt.html ?? ""} />
+      <Folded text={excerpt.text ?? ""} html={excerpt.html ?? ""} />
       <Files files={excerpt.files} />
     </div>
+  );
+}
+
+export function Citations({ message }: { message: Message }) {
+  const embedded = message.quote ?? message.repost_of;
+  return (
+    <>
+      {message.reply_to && <Cited message={message} id={message.reply_to} />}
+      {embedded && <Cited message={message} id={embedded} whole />}
+    </>
+  );
+}
+
+function Marks({ message }: { message: Message }) {
+  if (!(message.edited_at || message.pinned || message.saved)) return null;
+  return (
+    <p class="line marks">
+      {message.edited_at && (
+        <button type="button" title="Show its history" onClick={() => showWordings(message)}>
+          edited
+        </button>
+      )}
+      {message.pinned && (
+        <span class="line">
+          <Icon name="pin" />
+          pinned
+        </span>
+      )}
+      {message.saved && (
+        <span class="line">
+          <Icon name="bookmark" />
+          saved
+        </span>
+      )}
+    </p>
   );
 }
 
@@ -83,63 +116,6 @@ function Editor({ message, close }: { message: Message; close: () => void }) {
   );
 }
 
-function react(message: Message, emoji: string) {
-  const remove = message.reactions.some(
-    (each) => each.emoji === emoji && each.members.includes(me().handle),
-  );
-  return act("message.react", { message: message.id, emoji, remove });
-}
-
-async function remove({ id }: Message) {
-  await act("message.delete", { message: id });
-  toast("Message deleted.", { label: "Undo", run: () => act("message.restore", { message: id }) });
-}
-
-function Tools({
-  message,
-  cite,
-  edit,
-}: {
-  message: Message;
-  cite: Drafting["cite"];
-  edit: () => void;
-}) {
-  const channel = allChannels().find((each) => each.id === message.channel_id);
-  if (!channel) return null;
-  const inside = !isOutsider(channel);
-  const mine = inside && message.author === me().handle;
-  const hasSay = mine || manages(channel);
-  const copyLink = () =>
-    copy(`${location.origin}/m/${message.id}`).then(() => toast("Link copied."));
-  return (
-    <div class="message-tools">
-      {inside && (
-        <Menu
-          label="React"
-          icon="smile"
-          across
-          items={EMOJI.map((label) => ({ label, run: () => react(message, label) }))}
-        />
-      )}
-      {inside && channel.rules.replies && (
-        <Button icon="reply" label="Reply" run={() => cite(message, "reply_to")} />
-      )}
-      <Menu
-        label="Message actions"
-        items={[
-          mine && channel.rules.edits && !message.repost_of && { label: "Edit", run: edit },
-          inside && { label: "Quote", run: () => cite(message, "quote") },
-          inside && { label: "Make a task…", run: () => createTask({ message }) },
-          { label: "Copy link", run: copyLink },
-          { label: "Repost…", run: () => placeMessage(message, "message.repost") },
-          hasSay && { label: "Move…", run: () => placeMessage(message, "message.move") },
-          hasSay && { label: "Delete", danger: true, run: () => remove(message) },
-        ]}
-      />
-    </div>
-  );
-}
-
 interface Props {
   message: Message;
   /** It begins a run of messages by one author. */
@@ -148,13 +124,14 @@ interface Props {
   deliveries?: Delivery[];
   /** The run whose answer it is. */
   run?: number;
-  cite: Drafting["cite"];
+  editing: boolean;
+  draft: Drafting;
+  markUnread: (message: Message) => unknown;
 }
 
-export function MessageRow({ message, first, chosen, deliveries, run, cite }: Props) {
-  const editing = useSignal(false);
+export function MessageRow(props: Props) {
+  const { message, first, chosen, deliveries, run, editing, draft, markUnread } = props;
   const author = { handle: message.author, kind: message.author_kind };
-  const embedded = message.quote ?? message.repost_of;
   const looks = [
     first && "first",
     chosen && "chosen",
@@ -181,20 +158,14 @@ export function MessageRow({ message, first, chosen, deliveries, run, cite }: Pr
             {time}
           </p>
         )}
-        {message.reply_to && <Cited message={message} id={message.reply_to} />}
-        {embedded && <Cited message={message} id={embedded} whole />}
-        {editing.value ? (
-          <Editor
-            message={message}
-            close={() => {
-              editing.value = false;
-            }}
-          />
+        <Citations message={message} />
+        {editing ? (
+          <Editor message={message} close={() => draft.edit()} />
         ) : (
-          <Prose html={message.html} />
+          <Folded text={message.text} html={message.html} open={chosen} />
         )}
-        {message.edited_at && <small>edited</small>}
         <Files files={message.files} />
+        <Marks message={message} />
         {run && (
           <a class="replied" href={`/runs/${run}`}>
             Inspect run
@@ -222,15 +193,7 @@ export function MessageRow({ message, first, chosen, deliveries, run, cite }: Pr
           </small>
         ))}
       </div>
-      {!editing.value && (
-        <Tools
-          message={message}
-          cite={cite}
-          edit={() => {
-            editing.value = true;
-          }}
-        />
-      )}
+      {!editing && <MessageTools message={message} draft={draft} markUnread={markUnread} />}
     </article>
   );
 }

@@ -1,7 +1,7 @@
 // Keeping the reader's place while messages come and go, and reporting what they have seen.
 import { useSignal } from "@preact/signals";
 import { useEffect, useLayoutEffect, useMemo, useRef } from "preact/hooks";
-import { call } from "../api/call";
+import { act, call } from "../api/call";
 import { link } from "../api/stream";
 import type { Message } from "../api/types";
 import type { Timeline } from "./timeline";
@@ -27,12 +27,15 @@ export function useReading(timeline: Timeline) {
     let anchor: { id: number; offset: number } | null | undefined;
     let placedAt = -1;
     let paging = false;
+    /** Once something is marked unread, seeing it again must not undo that. */
+    let holding = false;
+    let reporting: Promise<unknown> | undefined;
     let settling: number | undefined;
     // A changed message is a new object, and may have left a new notice.
     const reported = new WeakSet<Message>();
 
     async function report() {
-      if (!box.current || document.hidden) return;
+      if (!box.current || document.hidden || holding) return;
       const ids = rowsInView(box.current).map((row) => Number(row.dataset.message));
       const seen = (timeline.messages.peek() ?? []).filter(
         (each) => ids.includes(each.id) && !reported.has(each),
@@ -50,7 +53,7 @@ export function useReading(timeline: Timeline) {
       if (settling) return;
       settling = setTimeout(() => {
         settling = undefined;
-        report();
+        reporting = report();
       }, SETTLED);
     }
 
@@ -59,6 +62,7 @@ export function useReading(timeline: Timeline) {
     function notePlace(view: HTMLElement) {
       const [first] = rowsInView(view);
       away.value = toEnd(view) > AT_END || timeline.hasNewer.peek();
+      timeline.atEnd = !away.peek();
       anchor =
         away.peek() && first
           ? { id: Number(first.dataset.message), offset: first.offsetTop - view.scrollTop }
@@ -69,7 +73,7 @@ export function useReading(timeline: Timeline) {
     function restorePlace() {
       const view = box.current;
       if (!view || !timeline.messages.peek()) return;
-      const start = timeline.start.at ?? timeline.firstUnread;
+      const start = timeline.start.at ?? timeline.firstUnread.peek();
       if (anchor === undefined)
         anchor = start ? { id: start, offset: view.clientHeight / 4 } : null;
       const row = view.querySelector<HTMLElement>(`[data-message="${anchor?.id}"]`);
@@ -92,12 +96,45 @@ export function useReading(timeline: Timeline) {
     }
 
     async function showLatest() {
+      holding = false;
       await timeline.loadLatest();
       anchor = null;
       restorePlace();
     }
 
-    return { restorePlace, onScroll, showLatest, reportSoon };
+    /** A message that unfolds grows downwards, and one that folds stays in view. */
+    function onClick({ target }: Event) {
+      const fold = (target as Element).closest(".fold");
+      const row = fold?.closest<HTMLElement>("[data-message]");
+      if (!row || !box.current) return;
+      const offset = row.offsetTop - box.current.scrollTop;
+      const least = fold?.ariaExpanded === "true" ? 0 : offset;
+      anchor = { id: Number(row.dataset.message), offset: Math.max(offset, least) };
+    }
+
+    async function markUnread({ id }: Message) {
+      holding = true;
+      try {
+        await reporting;
+        await act("message.mark_unread", { message: id });
+      } catch (error) {
+        holding = false;
+        throw error;
+      }
+      timeline.firstUnread.value = id;
+    }
+
+    /** Moves the focus by one message. From outside the list, it goes to the last in view. */
+    function step(by: number) {
+      if (!box.current) return;
+      const rows = [...box.current.querySelectorAll<HTMLElement>("[data-message]")];
+      const at = rows.findIndex((row) => row.contains(document.activeElement));
+      const next = at < 0 ? rowsInView(box.current).at(-1) : rows[at + by];
+      next?.focus({ preventScroll: true });
+      next?.scrollIntoView({ block: "nearest" });
+    }
+
+    return { restorePlace, onScroll, onClick, showLatest, reportSoon, markUnread, step };
   }, [timeline, away]);
 
   useLayoutEffect(reader.restorePlace, [reader, timeline.messages.value]);

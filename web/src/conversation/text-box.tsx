@@ -1,25 +1,12 @@
-// The field that messages are typed in. It grows with its text, and completes mentions.
+// The field that messages are typed in. It grows with its text, and completes words.
 import { useSignal } from "@preact/signals";
 import { useId, useLayoutEffect, useRef } from "preact/hooks";
-import type { Member } from "../api/types";
-import { activeMembers, me } from "../state/realm";
-import { Avatar, Name, presenceOf } from "../ui/member";
-
-const BEGUN_MENTION = /(?<![\w@=+/])@(\w*)$/;
+import { begunIn, type Offer, offersFor } from "./offers";
 
 export const isTouch = () => matchMedia("(pointer: coarse)").matches;
 
 /** Safari ends a composition before its last key arrives, which then has the code 229. */
-const isComposing = (event: KeyboardEvent) => event.isComposing || event.keyCode === 229;
-
-function candidates(typed: string) {
-  const rank = ({ handle, connected }: Member) =>
-    4 * +(handle === typed) + 2 * +handle.startsWith(typed) + +connected;
-  return activeMembers()
-    .filter((each) => each.id !== me().id && each.handle.includes(typed))
-    .sort((a, b) => rank(b) - rank(a) || a.handle.localeCompare(b.handle))
-    .slice(0, 6);
-}
+export const isComposing = (event: KeyboardEvent) => event.isComposing || event.keyCode === 229;
 
 interface Props {
   label: string;
@@ -27,17 +14,19 @@ interface Props {
   onText: (text: string) => void;
   onEnter: () => void;
   onEscape: () => void;
+  /** The up arrow, while it is empty. */
+  onUp?: () => void;
   onFiles?: (files: File[]) => void;
   /** It takes the focus whenever this changes to something true. */
   focusOn: unknown;
 }
 
-export function TextBox({ label, text, onText, onEnter, onEscape, onFiles, focusOn }: Props) {
+export function TextBox({ label, text, onText, onEnter, onEscape, onUp, onFiles, focusOn }: Props) {
   const id = useId();
   const field = useRef<HTMLTextAreaElement>(null);
   const begun = useSignal<string | undefined>(undefined);
   const position = useSignal(0);
-  const offers = begun.value === undefined || !text ? [] : candidates(begun.value.toLowerCase());
+  const [offering, offers] = begun.value && text ? offersFor(begun.value) : ["", []];
   const offered = offers[Math.min(position.value, offers.length - 1)];
 
   useLayoutEffect(() => {
@@ -56,7 +45,7 @@ export function TextBox({ label, text, onText, onEnter, onEscape, onFiles, focus
 
   function lookAtCaret() {
     const area = field.current;
-    begun.value = area?.value.slice(0, area.selectionStart).match(BEGUN_MENTION)?.[1];
+    begun.value = begunIn(area?.value.slice(0, area.selectionStart) ?? "");
     position.value = 0;
   }
 
@@ -64,12 +53,17 @@ export function TextBox({ label, text, onText, onEnter, onEscape, onFiles, focus
     begun.value = undefined;
   }
 
-  function complete({ handle }: Member) {
+  function complete(offer: Offer) {
     const area = field.current;
     if (!area) return;
     const caret = area.selectionStart;
     const rest = area.value.slice(caret).match(/^\w* ?/)?.[0] ?? "";
-    area.setRangeText(`${handle} `, caret - (begun.value?.length ?? 0), caret + rest.length, "end");
+    area.setRangeText(
+      `${offer.text} `,
+      caret - (begun.value?.length ?? 0),
+      caret + rest.length,
+      "end",
+    );
     stopOffering();
     onText(area.value);
   }
@@ -80,14 +74,17 @@ export function TextBox({ label, text, onText, onEnter, onEscape, onFiles, focus
     const step = { ArrowDown: 1, ArrowUp: offers.length - 1 }[key];
     if (offered && step !== undefined) position.value = (position.value + step) % offers.length;
     else if (offered && (key === "Enter" || key === "Tab")) complete(offered);
+    else if (key === "ArrowUp" && !text && onUp) onUp();
     else if (key === "Escape") (offered ? stopOffering : onEscape)();
     else if (key === "Enter" && !isTouch()) onEnter();
     else return;
     event.preventDefault();
   }
 
-  function takeFiles(event: Event, data: DataTransfer | null) {
-    if (!onFiles || !data?.files.length) return;
+  function onPaste(event: ClipboardEvent) {
+    const data = event.clipboardData;
+    // Office programs copy a picture of the text along with the text itself.
+    if (!onFiles || !data?.files.length || data.types.includes("text/plain")) return;
     event.preventDefault();
     onFiles([...data.files]);
   }
@@ -95,23 +92,19 @@ export function TextBox({ label, text, onText, onEnter, onEscape, onFiles, focus
   return (
     <>
       {offered && (
-        <div class="offers" role="listbox" id={id} aria-label="Members">
-          {offers.map((member) => (
+        <div class="offers" role="listbox" id={id} aria-label={offering}>
+          {offers.map((offer, at) => (
             <button
               type="button"
               role="option"
               tabIndex={-1}
-              key={member.id}
-              id={`${id}-${member.id}`}
-              aria-selected={member === offered}
+              key={at}
+              id={`${id}-${at}`}
+              aria-selected={offer === offered}
               onMouseDown={(event) => event.preventDefault()}
-              onClick={() => complete(member)}
+              onClick={() => complete(offer)}
             >
-              <Avatar {...member} small />
-              <span class="grow line">
-                <Name {...member} />
-              </span>
-              <small class="clip">{presenceOf(member).words}</small>
+              {offer.row}
             </button>
           ))}
         </div>
@@ -126,7 +119,7 @@ export function TextBox({ label, text, onText, onEnter, onEscape, onFiles, focus
         placeholder={label}
         aria-autocomplete="list"
         aria-controls={offered && id}
-        aria-activedescendant={offered && `${id}-${offered.id}`}
+        aria-activedescendant={offered && `${id}-${offers.indexOf(offered)}`}
         onInput={(event) => {
           onText(event.currentTarget.value);
           lookAtCaret();
@@ -135,11 +128,7 @@ export function TextBox({ label, text, onText, onEnter, onEscape, onFiles, focus
         onKeyUp={(event) => /Left|Right|Home|End/.test(event.key) && lookAtCaret()}
         onClick={lookAtCaret}
         onBlur={stopOffering}
-        // Office programs copy a picture of the text along with the text itself.
-        onPaste={(event) =>
-          event.clipboardData?.types.includes("text/plain") || takeFiles(event, event.clipboardData)
-        }
-        onDrop={(event) => takeFiles(event, event.dataTransfer)}
+        onPaste={onPaste}
       />
     </>
   );

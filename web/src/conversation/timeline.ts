@@ -8,6 +8,8 @@ import type { Input, Message, RealmEvent } from "../api/types";
 export const topicKey = (name: string) =>
   name.normalize("NFKC").trim().replace(/\s+/g, " ").toUpperCase().toLowerCase();
 
+/** The most that are held and drawn, however long the topic is. */
+const WINDOW = 200;
 const NOTHING = { items: [] as Message[], more: false };
 
 export class Timeline {
@@ -15,8 +17,10 @@ export class Timeline {
   readonly hasOlder = signal(false);
   readonly hasNewer = signal(false);
   readonly error = signal("");
-  /** The first message that was unread when it opened. */
-  firstUnread?: number;
+  /** The first message that was unread when it opened, or that was marked so. */
+  readonly firstUnread = signal<number | undefined>(undefined);
+  /** Whether the reader is at the end, and so wants new messages more than old ones. */
+  atEnd = false;
   private turn: Promise<unknown> = Promise.resolve();
 
   constructor(
@@ -50,6 +54,18 @@ export class Timeline {
     });
   }
 
+  /** Too many lose those at one end: the oldest, if the reader follows the newest. */
+  private showWindow(
+    messages: Message[],
+    older = this.hasOlder.peek(),
+    newer = this.hasNewer.peek(),
+    keepsNewest = this.atEnd,
+  ) {
+    if (messages.length <= WINDOW) this.show(messages, older, newer);
+    else if (keepsNewest) this.show(messages.slice(-WINDOW), true, newer);
+    else this.show(messages.slice(0, WINDOW), older, true);
+  }
+
   private async loadAround(at?: number) {
     const [older, newer] = await Promise.all([
       this.page({ before: at }),
@@ -60,8 +76,8 @@ export class Timeline {
 
   private async open() {
     if (this.start.unread)
-      this.firstUnread = (await this.page({ unread: true, limit: 1 })).items[0]?.id;
-    await this.loadAround(this.start.at ?? this.firstUnread);
+      this.firstUnread.value = (await this.page({ unread: true, limit: 1 })).items[0]?.id;
+    await this.loadAround(this.start.at ?? this.firstUnread.peek());
   }
 
   /** Reads the stretch again, for changes that touch many messages with one event. */
@@ -75,22 +91,22 @@ export class Timeline {
       do {
         page = await this.page({ after: messages.at(-1)?.id ?? first.id - 1, limit: 200 });
         messages.push(...page.items);
-      } while (page.more && (messages.at(-1)?.id ?? 0) < last.id);
+      } while (page.more && (messages.at(-1)?.id ?? 0) <= last.id);
       if (!messages.length) return this.loadAround();
       const older = await this.page({ before: first.id, limit: 1 });
-      this.show(messages, older.items.length > 0, page.more);
+      this.showWindow(messages, older.items.length > 0, page.more);
     });
 
   loadOlder = () =>
     this.inTurn(async () => {
       const page = await this.page({ before: this.loaded[0]?.id });
-      this.show([...page.items, ...this.loaded], page.more);
+      this.showWindow([...page.items, ...this.loaded], page.more, undefined, false);
     });
 
   loadNewer = () =>
     this.inTurn(async () => {
       const page = await this.page({ after: this.loaded.at(-1)?.id ?? 0 });
-      this.show([...this.loaded, ...page.items], undefined, page.more);
+      this.showWindow([...this.loaded, ...page.items], undefined, page.more, true);
     });
 
   loadLatest = () => this.inTurn(() => this.hasNewer.peek() && this.loadAround());
@@ -107,7 +123,7 @@ export class Timeline {
   private put(id: number, message: Message | null) {
     const others = this.loaded.filter((each) => each.id !== id);
     if (message && this.belongs(message))
-      this.show([...others, message].sort((a, b) => a.id - b.id));
+      this.showWindow([...others, message].sort((a, b) => a.id - b.id));
     else if (others.length < this.loaded.length) this.show(others);
   }
 

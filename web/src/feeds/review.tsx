@@ -7,11 +7,11 @@ import { go, parameter } from "../state/address";
 import { useQuery } from "../state/query";
 import { Button } from "../ui/button";
 import { Exact } from "../ui/exact";
+import { useKeys } from "../ui/keys";
 import { Waiting } from "../ui/screen";
 import { attempt, toast } from "../ui/toasts";
 import { Batch, routineIn } from "./batch";
 import { CardView } from "./card";
-import { showKeys, useKeys } from "./keys";
 import { cardPath, changesOf, feedPath, type Opened, steers } from "./loading";
 import { NoCards, Rail, Through } from "./pass";
 import { Steering } from "./steering";
@@ -110,7 +110,6 @@ export function Review(opened: Opened) {
     u: undo,
     n: mine && (() => nextPass()),
     b: mine && toggleBatch,
-    "?": showKeys,
   });
 
   function body() {

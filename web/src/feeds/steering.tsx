@@ -7,8 +7,8 @@ import { TextBox } from "../conversation/text-box";
 import { counted } from "../ui/amounts";
 import { Button } from "../ui/button";
 import { Exact } from "../ui/exact";
+import { useKeys } from "../ui/keys";
 import { attempt } from "../ui/toasts";
-import { useKeys } from "./keys";
 import { defaultAgent, type Opened, useUnsaved } from "./loading";
 import type { Deed } from "./steps";
 

@@ -8,7 +8,7 @@ import { SteadyButton } from "../approvals/steady-button";
 import { Button } from "../ui/button";
 import { Exact } from "../ui/exact";
 import { State } from "../ui/facts";
-import { useKeys } from "./keys";
+import { useKeys } from "../ui/keys";
 
 /** What the person has just done. */
 export interface Deed {

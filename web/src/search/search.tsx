@@ -1,82 +1,120 @@
-// Finding messages by their words. The query lives in the address, so going back returns to it.
-import { useSignal } from "@preact/signals";
+// Finding messages, tasks and cards. The query lives in the address, so going back returns to it.
+import "./search.css";
 import { useEffect, useRef } from "preact/hooks";
 import { call } from "../api/call";
-import type { Message } from "../api/types";
+import type { Schemas } from "../api/types";
 import { go, parameter, placePath } from "../state/address";
-import { useQuery } from "../state/query";
-import { placeTitle } from "../state/realm";
+import { usePages } from "../state/pages";
+import { me, memberNamed, placeTitle } from "../state/realm";
 import { Button } from "../ui/button";
+import { State } from "../ui/facts";
+import { Icon } from "../ui/icon";
 import { Avatar, Name } from "../ui/member";
-import { Empty, Loaded, Screen } from "../ui/screen";
+import { Empty, Screen, Waiting } from "../ui/screen";
 import { Time } from "../ui/time";
 
-function Snippet({ text, query }: { text: string; query: string }) {
-  const words = new RegExp(`(${query.match(/[\p{L}\p{N}]+/gu)?.join("|") ?? "$^"})`, "iu");
-  const start = Math.max(0, text.search(words) - 80);
-  const cut = `${start ? "…" : ""}${text.slice(start, start + 240)}${text.length > start + 240 ? "…" : ""}`;
-  return (
-    <p>{cut.split(words).map((part, at) => (at % 2 ? <mark key={at}>{part}</mark> : part))}</p>
-  );
+type Hit = Schemas["Hit"];
+type Among = Schemas["Sought"];
+
+const FEW = 3;
+const TYPING = 200;
+
+export const searchPath = (q: string) => `/search?${new URLSearchParams({ q })}`;
+
+function Marked({ parts }: { parts: Hit["snippet"] }) {
+  return <>{parts.map(({ text, match }, at) => (match ? <mark key={at}>{text}</mark> : text))}</>;
 }
 
-function Hit({ message, query }: { message: Message; query: string }) {
-  const author = { handle: message.author, kind: message.author_kind };
+function Row({ hit, among }: { hit: Hit; among: Among }) {
+  const { id, channel, topic } = hit;
+  const author = {
+    handle: hit.author ?? "",
+    kind: memberNamed(hit.author ?? "")?.kind ?? "person",
+  };
+  const href = {
+    messages: placePath(channel ?? "", topic ?? "", id),
+    work: `/work/${id}`,
+    cards: `/feeds/${hit.feed_id}?card=${id}`,
+  }[among];
   return (
-    <li class="row">
-      <Avatar {...author} />
-      <a class="grow cover" href={placePath(message.channel, message.topic, message.id)}>
+    <li class="row hit">
+      {among === "messages" ? (
+        <Avatar {...author} />
+      ) : (
+        <Icon name={among === "work" ? "board" : "cards"} />
+      )}
+      <a class="grow cover" href={href}>
         <span class="line wrap">
-          <Name {...author} />
-          <span class="muted">{placeTitle(message.channel, message.topic)}</span>
+          {among === "messages" ? (
+            <Name {...author} />
+          ) : (
+            <strong dir="auto">
+              <Marked parts={hit.title} />
+            </strong>
+          )}
+          {hit.state && <State is={hit.state} />}
+          <small>{hit.feed ?? placeTitle(channel ?? "", among === "work" ? null : topic)}</small>
         </span>
-        <Snippet
-          text={[message.text, ...message.files.map((file) => file.name)].join(" ")}
-          query={query}
-        />
+        <p dir="auto">
+          <Marked parts={hit.snippet} />
+        </p>
       </a>
       <small>
-        <Time at={message.created_at} />
+        <Time at={hit.created_at} />
       </small>
     </li>
   );
 }
 
-function Hits({ query, cursor }: { query: string; cursor?: string | null }) {
-  const page = useQuery(() => call("message.search", { query, cursor }), [query, cursor], {
-    on: ["message.removed", "channel.closed"],
-  });
-  const further = useSignal(false);
+/** Tasks and cards stand first, so at first they show only a few. */
+function useHits(query: string, among: Among, title: string) {
+  const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  const limit = (cursor: string | null) => (cursor || among === "messages" ? 30 : FEW);
+  const pages = usePages(
+    (cursor) => call("realm.search", { query, among, zone, cursor, limit: limit(cursor) }),
+    [query],
+    { on: ["message.removed", "channel.closed"] },
+  );
+  return { ...pages, among, title };
+}
+
+function Hits({ query }: { query: string }) {
+  const kinds = [
+    useHits(query, "work", "Tasks"),
+    useHits(query, "cards", "Cards"),
+    useHits(query, "messages", "Messages"),
+  ];
+  const failed = kinds.find((each) => each.query.error.value)?.query;
+  if (failed || kinds.some((each) => !each.query.data.value)) {
+    const retry = () => Promise.all(kinds.map((each) => each.query.refresh()));
+    return <Waiting error={failed?.error.value} retry={retry} />;
+  }
+  const found = kinds.filter((each) => each.query.data.value?.items.length);
+  if (!found.length) {
+    return (
+      <Empty icon="search" title="Nothing has all these words">
+        <p>Try fewer words, or others. Punctuation alone finds nothing.</p>
+      </Empty>
+    );
+  }
   return (
-    <Loaded query={page}>
-      {({ items, more, cursor: next }) =>
-        !items.length && !cursor ? (
-          <Empty icon="search" title="No message has all these words">
-            <p>Try fewer words, or others.</p>
-          </Empty>
-        ) : (
-          <>
-            <ul class="rows">
-              {items.toReversed().map((each) => (
-                <Hit key={each.id} message={each} query={query} />
-              ))}
-            </ul>
-            {more &&
-              (further.value ? (
-                <Hits query={query} cursor={next} />
-              ) : (
-                <Button
-                  run={() => {
-                    further.value = true;
-                  }}
-                >
-                  Show older matches
-                </Button>
-              ))}
-          </>
-        )
-      }
-    </Loaded>
+    <>
+      {found.map(({ query: { data }, showMore, among, title }) => (
+        <section key={among} aria-label={title}>
+          <h3>{title}</h3>
+          <ul class="rows">
+            {data.value?.items.map((hit) => (
+              <Row key={hit.id} hit={hit} among={among} />
+            ))}
+          </ul>
+          {data.value?.more && (
+            <Button look="quiet" run={showMore}>
+              Show older {title.toLowerCase()}
+            </Button>
+          )}
+        </section>
+      ))}
+    </>
   );
 }
 
@@ -92,23 +130,59 @@ export function Search() {
     if (field.current && field.current.value.trim() !== query) field.current.value = query;
   }, [query]);
 
-  function onInput() {
+  function search() {
     clearTimeout(typing.current);
-    const q = field.current?.value.trim() ?? "";
-    typing.current = setTimeout(() => go(`/search?${new URLSearchParams({ q })}`, "replace"), 200);
+    go(searchPath(field.current?.value.trim() ?? ""), "replace");
   }
 
+  function onInput() {
+    clearTimeout(typing.current);
+    // Half a name or a date would only be refused, so a filter waits for a longer pause.
+    const inFilter = /(^|\s)(from|in|after|before|on):\S*$/i.test(field.current?.value ?? "");
+    typing.current = setTimeout(search, inFilter ? 6 * TYPING : TYPING);
+  }
+
+  function add(filter: string) {
+    const box = field.current;
+    if (!box) return;
+    const others = box.value
+      .split(/\s+/)
+      .filter((word) => !word.startsWith(filter.replace(/:.*/, ":")));
+    box.value = `${others.join(" ")} ${filter}`.trim();
+    box.focus();
+    box.setSelectionRange(box.value.length - (filter.split(":")[1]?.length ?? 0), box.value.length);
+    search();
+  }
+
+  const year = new Date().getFullYear();
+  const filters = [
+    `from:${me().handle}`,
+    "in:general",
+    "on:today",
+    `after:${year}-01-01`,
+    "before:yesterday",
+  ];
   return (
     <Screen title="Search">
-      <input
-        ref={field}
-        type="search"
-        aria-label="Search messages"
-        placeholder="Search messages"
-        onInput={onInput}
-      />
+      <search class="searching">
+        <input
+          ref={field}
+          type="search"
+          aria-label="Search messages, tasks and cards"
+          placeholder="Search messages, tasks and cards"
+          onInput={onInput}
+          onKeyDown={(event) => event.key === "Enter" && !event.isComposing && search()}
+        />
+        <div class="line wrap">
+          {filters.map((filter) => (
+            <Button key={filter} look="quiet" run={() => add(filter)}>
+              <code>{filter}</code>
+            </Button>
+          ))}
+        </div>
+      </search>
       {query ? (
-        <Hits key={query} query={query} />
+        <Hits query={query} />
       ) : (
         <Empty icon="search" title="Search all that you can read">
           <p>Case and accents do not matter. The newest matches come first.</p>

@@ -151,14 +151,7 @@ function AskBox({ close }: { close: () => void }) {
   );
 }
 
-export function openAsk() {
-  if (!document.querySelector("dialog[open]"))
-    openDialog("Ask", (close) => <AskBox close={close} />);
-}
-
-export function askOnShortcut(event: KeyboardEvent) {
-  if (event.key?.toLowerCase() !== "k" || !(event.ctrlKey || event.metaKey) || event.shiftKey)
-    return;
-  event.preventDefault();
-  openAsk();
+export function openAsk(words = "") {
+  if (words) text.value = words;
+  openDialog("Ask", (close) => <AskBox close={close} />);
 }

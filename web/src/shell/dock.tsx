@@ -5,7 +5,9 @@ import { subjectOf } from "../runs/controls";
 import { useQuery } from "../state/query";
 import { toneOf } from "../ui/facts";
 import { Icon } from "../ui/icon";
+import { COMMAND } from "../ui/keys";
 import { openAsk } from "./ask";
+import { openPalette } from "./palette";
 
 const MOST = 20;
 
@@ -33,16 +35,9 @@ export function Dock() {
   const { pills, more } = useQuery(load, [], { on: ["work.", "channel."] }).data.value ?? {};
   return (
     <footer class="dock line">
-      <button
-        type="button"
-        class="button ask"
-        aria-label="Ask"
-        aria-keyshortcuts="Control+K Meta+K"
-        onClick={openAsk}
-      >
+      <button type="button" class="button ask" aria-label="Ask" onClick={() => openAsk()}>
         <Icon name="agent" />
         <span class="grow">Ask…</span>
-        <small class="wide-only">{/Mac|iP/.test(navigator.platform) ? "⌘K" : "Ctrl K"}</small>
       </button>
       <section class="line grow pills" aria-label="Running work">
         {pills?.map(({ id, href, who, title, state }) => (
@@ -64,6 +59,17 @@ export function Dock() {
           </a>
         )}
       </section>
+      <button
+        type="button"
+        class="button quiet"
+        aria-label="Go to…"
+        aria-keyshortcuts="Control+K Meta+K"
+        onClick={openPalette}
+      >
+        <Icon name="search" />
+        <span class="wide-only">Go to…</span>
+        <kbd class="wide-only">{COMMAND} K</kbd>
+      </button>
     </footer>
   );
 }

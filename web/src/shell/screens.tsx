@@ -11,7 +11,9 @@ import { Browse } from "../channels/browse";
 import { RealmRules } from "../channels/rules";
 import { TopicList } from "../channels/topic-list";
 import { Connect } from "../connect/connect";
+import { CatchUp } from "../conversation/catch-up";
 import { Conversation, MessageLink } from "../conversation/conversation";
+import { Saved } from "../conversation/kept";
 import { Drops } from "../drops/drops";
 import { NewFeed } from "../feeds/creating";
 import { Feeds } from "../feeds/list";
@@ -60,6 +62,8 @@ export const SCREENS: Entry[] = [
     screen: Inbox,
     nav: { label: "Inbox", icon: "inbox", count: () => inbox.data.value?.items.length },
   },
+  { path: "unread", screen: CatchUp, nav: { label: "Catch up", icon: "topic" } },
+  { path: "saved", screen: Saved, nav: { label: "Saved", icon: "bookmark" } },
   { path: "work", screen: WorkScreen, nav: { label: "Work", icon: "board" } },
   { path: "agents", screen: Agents, nav: { label: "Agents", icon: "agent" } },
   { path: "new-agent", screen: NewAgent, under: "agents" },

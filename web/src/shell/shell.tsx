@@ -8,8 +8,8 @@ import { openOutbox } from "../state/outbox";
 import { enterRealm, isReady, startError } from "../state/realm";
 import { Dialogs } from "../ui/dialog";
 import { drawer, Empty, Screen, Waiting } from "../ui/screen";
-import { askOnShortcut } from "./ask";
 import { Dock } from "./dock";
+import { useShortcuts } from "./palette";
 import { SCREENS } from "./screens";
 import { Sidebar } from "./sidebar";
 
@@ -38,10 +38,7 @@ function Current() {
 function Frame() {
   useLayoutEffect(openOutbox, []);
   useLayoutEffect(announceNews, []);
-  useLayoutEffect(() => {
-    addEventListener("keydown", askOnShortcut);
-    return () => removeEventListener("keydown", askOnShortcut);
-  }, []);
+  useShortcuts();
   return (
     <div class={`shell ${drawer.value ? "drawn" : ""}`}>
       <button

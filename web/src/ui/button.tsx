@@ -11,10 +11,12 @@ interface Props {
   /** The name of a button that shows only its icon. */
   label?: string;
   disabled?: boolean;
+  /** For one that switches something on and off. */
+  pressed?: boolean;
   children?: ComponentChildren;
 }
 
-export function Button({ run, look, icon, label, disabled, children }: Props) {
+export function Button({ run, look, icon, label, disabled, pressed, children }: Props) {
   const busy = useSignal(false);
   async function press() {
     if (busy.value || disabled) return;
@@ -29,6 +31,7 @@ export function Button({ run, look, icon, label, disabled, children }: Props) {
       aria-label={label}
       title={label}
       aria-disabled={disabled || undefined}
+      aria-pressed={pressed}
       aria-busy={busy.value}
       onClick={press}
     >
