@@ -13,6 +13,7 @@ from crewroom.agents.retention import forget_parts
 from crewroom.agents.rights import effect_of
 from crewroom.agents.tables import conversations, memories, runtimes
 from crewroom.chat.access import access_channel, access_message, find_channel, manages
+from crewroom.chat.gate import require_insider
 from crewroom.chat.tables import channels
 from crewroom.chat.terms import terms_of
 from crewroom.decisions.lifecycle import open_decision
@@ -162,7 +163,11 @@ class EditMemory(OneMemory):
 
 def _place(ctx: Context, request: Whose) -> tuple[int, Row]:
     if ctx.actor.run:
-        return ctx.actor.id, access_channel(ctx, ctx.actor.home_id)
+        channel = access_channel(ctx, request.channel or ctx.actor.home_id)
+        agent = access_agent(ctx, request.agent or ctx.actor.id)
+        if (agent.id, channel.id) != (ctx.actor.id, ctx.actor.home_id):
+            raise Forbidden("A run has only its own memory, here. Leave out agent and channel.")
+        return agent.id, channel
     if request.agent is None:
         raise Invalid("agent is required. agent.list shows the hosted agents.")
     agent = access_agent(ctx, request.agent)
@@ -191,6 +196,7 @@ def _to_change(ctx: Context, memory_id: int) -> Row:
 def add(ctx: Context, request: AddMemory) -> Remembered:
     """Have an agent remember something. From a run, it is a proposal for the person."""
     agent_id, channel = _place(ctx, request)
+    require_insider(ctx, channel)
     if (runtime := runtime_in(ctx, agent_id, channel.id)) is None:
         raise Conflict(f"That agent is not attached to #{channel.name}. Attach it first.")
     topic_id = ctx.actor.run.topic_id if ctx.actor.run else None

@@ -1,0 +1,94 @@
+"""The specimen realm, with calls that are undone afterwards. No job and no runner runs in it."""
+
+import asyncio
+import contextlib
+import json
+
+from crewroom.kernel.errors import Refusal
+from crewroom.members.authentication import authenticate
+from crewroom.operations.actor import Proven
+from crewroom.operations.dispatch import Dispatcher
+from crewroom.store.base import Store
+from crewroom.store.events import append_events
+from crewroom.store.transaction import Transaction
+from tests.realms import Realm
+from tests.specimen.building import build, settings_for
+
+
+class _Uncommitted(Store):
+    def __init__(self, engine):
+        super().__init__(engine)
+        self._pooled = engine.raw_connection()
+        self.execute = self._pooled.driver_connection.execute
+        self.execute("BEGIN")
+
+    @contextlib.contextmanager
+    def savepoint(self, keep):
+        self.execute("SAVEPOINT step")
+        kept = False
+        try:
+            yield
+            kept = keep
+        finally:
+            if not kept:
+                self.execute("ROLLBACK TO step")
+            self.execute("RELEASE step")
+
+    async def write(self, work):
+        db = Transaction(self._pooled.driver_connection, self.engine.dialect)
+        with self.savepoint(keep=True):
+            result = work(db)
+            append_events(db)
+            return result
+
+    read = write
+
+    async def close(self):
+        self._pooled.invalidate()
+
+
+def _as_if_signed(ctx, token):
+    return authenticate(ctx, token and Proven(token))
+
+
+class Rehearsal:
+    def __init__(self, home, database, outside):
+        with Realm(home, database, **settings_for(outside)) as realm:
+            specimen = build(realm.person("ada", "owner"))
+        served = realm.dispatcher
+        self.clock, self.outside = realm.clock, outside
+        self.things = specimen.things | {"proof": served.installation.local_proof}
+        self.tokens = {
+            name: caller.token and caller.token.partition(".")[0]
+            for name, caller in specimen.callers.items()
+        }
+        self._runner = asyncio.Runner()
+        self.run = self._runner.get_loop().run_until_complete
+
+        async def reopen():
+            return _Uncommitted(served.store.engine)
+
+        self.store = self.run(reopen())
+        self.dispatcher = Dispatcher(self.store, served.installation, self.clock, _as_if_signed, 0)
+        self.dispatcher.drain()  # so no call waits
+
+    def close(self):
+        self.run(self.store.close())
+        self._runner.close()
+
+    def undone(self):
+        return self.store.savepoint(keep=False)
+
+    def call(self, caller, operation, arguments):
+        """Its answer or its refusal. What a server would answer with 500 is raised."""
+        try:
+            answer = self.run(self.dispatcher.call(operation, arguments, self.tokens[caller]))
+        except Refusal as refusal:
+            if refusal.status >= 500:
+                raise
+            return refusal
+        return json.loads(answer.model_dump_json())
+
+    def tried(self, *call):
+        with self.undone():
+            return self.call(*call)
