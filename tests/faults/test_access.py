@@ -79,4 +79,4 @@ def test_a_banned_member_changes_nothing_in_the_channel(rehearsal):
         }
     own_reading = {"channel.leave", "channel.mark_read", "rules.mark_read", "topic.follow"}
     citing_elsewhere = {"message.post", "message.repost"}
-    assert left == own_reading | citing_elsewhere
+    assert left == own_reading | citing_elsewhere | {"packet.get"}  # which audits a read

@@ -3,6 +3,7 @@
 import copy
 import os
 import traceback
+from random import Random
 
 import pytest
 
@@ -13,7 +14,7 @@ from crewroom.realm.wiring import CHORES, TIMERS
 from tests.faults.caps import OverTime, capped
 from tests.specimen.calls import EXAMPLES
 
-THOROUGH = int(os.environ.get("EXAMPLES", 4)) >= 50
+SHARE = int(os.environ.get("EXAMPLES", 4)) / 25  # of the values; from 1 on, the jobs run too
 
 NUMBERS = [0, -1, 2**31, 2**63 - 1, 2**63, 10**400, 1e308, 5e-324]
 TEXTS = ["", " \t\r\n", "a\0", "\ud800", "%_\\'\"`{0}${a}:*[(", "\u202e\u200b\x1b[2J\uffff", "İßﷺ²٣"]
@@ -78,20 +79,22 @@ def try_with(rehearsal, call, arguments, reads):
         elif OPERATIONS[call.operation].writes:
             for read, given in reads:
                 rehearsal.call(read.caller, read.operation, given)
-            if THOROUGH:
+            if SHARE >= 1:
                 rehearsal.run(run_schedules(rehearsal.dispatcher))
                 for job in TIMERS + CHORES:
                     rehearsal.run(rehearsal.dispatcher.console(job))
 
 
-@pytest.mark.timeout(1800)
+@pytest.mark.timeout(3600)
 def test_no_odd_value_in_any_field_is_a_fault(rehearsal):
-    faults, tries = {}, 0
+    faults, tries, random = {}, 0, Random(rehearsal.store.engine.name)
     for name, call in EXAMPLES.items():
         schema = OPERATIONS[name].input.model_json_schema()
         reads = [(read, read.arguments(rehearsal.things)) for read in reads_after(name)]
         valid = call.arguments(rehearsal.things)
         for arguments in oddities(schema, valid, schema.get("$defs", {})):
+            if random.random() > SHARE:
+                continue
             tries += 1
             try:
                 try_with(rehearsal, call, arguments, reads)

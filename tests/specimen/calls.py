@@ -42,8 +42,8 @@ class Call:
     def caller(self):
         return self.allowed[0]
 
-    def arguments(self, things):
-        return _filled(yaml.load(f"{{{self.written}}}", yaml.CSafeLoader), things)
+    def arguments(self, things, **instead):
+        return _filled(yaml.load(f"{{{self.written}}}", yaml.CSafeLoader) | instead, things)
 
     def __str__(self):
         return f"{self.operation} {{{self.written[:70]}}}"

@@ -4,10 +4,13 @@ import asyncio
 import contextlib
 import json
 
+import httpx2
+
 from crewroom.kernel.errors import Refusal
 from crewroom.members.authentication import authenticate
 from crewroom.operations.actor import Proven
 from crewroom.operations.dispatch import Dispatcher
+from crewroom.server.app import build_app
 from crewroom.store.base import Store
 from crewroom.store.events import append_events
 from crewroom.store.transaction import Transaction
@@ -20,19 +23,23 @@ class _Uncommitted(Store):
         super().__init__(engine)
         self._pooled = engine.raw_connection()
         self.execute = self._pooled.driver_connection.execute
-        self.execute("BEGIN")
+        self._depth = 0
 
     @contextlib.contextmanager
     def savepoint(self, keep):
-        self.execute("SAVEPOINT step")
+        """The outermost one is a transaction, which is never kept."""
+        self.execute("SAVEPOINT step" if self._depth else "BEGIN")
+        self._depth += 1
         kept = False
         try:
             yield
             kept = keep
         finally:
-            if not kept:
-                self.execute("ROLLBACK TO step")
-            self.execute("RELEASE step")
+            self._depth -= 1
+            if not kept or not self._depth:
+                self.execute("ROLLBACK TO step" if self._depth else "ROLLBACK")
+            if self._depth:
+                self.execute("RELEASE step")
 
     async def write(self, work):
         db = Transaction(self._pooled.driver_connection, self.engine.dialect)
@@ -71,6 +78,8 @@ class Rehearsal:
         self.store = self.run(reopen())
         self.dispatcher = Dispatcher(self.store, served.installation, self.clock, _as_if_signed, 0)
         self.dispatcher.drain()  # so no call waits
+        wire = httpx2.ASGITransport(build_app(self.dispatcher))
+        self._http = httpx2.AsyncClient(transport=wire, base_url="http://127.0.0.1")
 
     def close(self):
         self.run(self.store.close())
@@ -88,6 +97,13 @@ class Rehearsal:
                 raise
             return refusal
         return json.loads(answer.model_dump_json())
+
+    def post(self, caller, operation, arguments, **headers):
+        """The same call through the server's routes. Arguments that are bytes go as they are."""
+        body = arguments if isinstance(arguments, bytes) else json.dumps(arguments)
+        headers["Authorization"] = f"Bearer {self.tokens[caller]}"
+        with self.undone():
+            return self.run(self._http.post(f"/api/v1/{operation}", content=body, headers=headers))
 
     def tried(self, *call):
         with self.undone():

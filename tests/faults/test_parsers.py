@@ -1,0 +1,96 @@
+"""Properties of the readers of mentions, searches and cursors."""
+
+import os
+from html.parser import HTMLParser
+
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from crewroom.chat.markdown import Document
+from crewroom.chat.terms import terms_of
+from crewroom.kernel.errors import Refusal
+from crewroom.operations.registry import OPERATIONS
+from tests.specimen.calls import EXAMPLES
+
+tried = settings(
+    max_examples=15 * int(os.environ.get("EXAMPLES", 4)), suppress_health_check=list(HealthCheck)
+)
+SYNTAX = [*"@#*_`~[]()<>!|&\\\"':^-+ \n\t", "@bo", "@Cy", " AND ", " NOT ", "NEAR(", ":*", "<->"]
+SYNTAX += ["<script>", "](javascript:", '" onclick="', "```", "http://a.b/", "&lt;", "é", "語"]
+writing = st.lists(st.sampled_from(SYNTAX) | st.text(max_size=3), max_size=20).map("".join)
+handles = st.from_regex(r"[A-Za-z][A-Za-z0-9]{0,31}", fullmatch=True)
+
+
+class Inert(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.marked = []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attrs):
+        given = dict(attrs)
+        assert tag not in ("script", "img", "iframe", "style", "form")
+        assert given.keys() <= {"href", "title", "class", "start", "data-handle", "rel", "target"}
+        assert not given.get("href", "").lower().startswith(("javascript:", "data:"))
+        self.marked += filter(None, [given.get("data-handle")])
+
+
+@tried
+@given(writing)
+def test_any_text_gives_inert_html_that_marks_just_those_who_are_notified(text):
+    document = Document(text)
+    assert set(Inert(document.html(document.handles)).marked) == set(document.handles)
+
+
+@tried
+@given(handles, st.sampled_from(["", "Hi ", "(", "**", "語"]), st.sampled_from(["", ".", ", ", "'s"]))
+def test_a_mention_counts_in_prose_and_not_in_code_quotations_or_addresses(handle, before, after):
+    assert Document(f"{before}@{handle}{after}").handles == [handle.lower()]
+    for form in ("`@{}`", "```\n@{}\n```", "> @{}", "me@{}.org", "\\@{}", "https://a.b/@{}"):
+        assert Document(form.format(handle)).handles == []
+
+
+def test_a_message_is_found_by_its_own_text_whatever_syntax_is_in_it(rehearsal):
+    @tried
+    @given(writing.filter(lambda it: "\0" not in it))
+    def check(text):
+        with rehearsal.undone():
+            posted = rehearsal.call("bo", "message.post", {"channel": "den", "text": f"x {text}"})
+            found = rehearsal.call("bo", "message.search", {"query": text})
+        if terms_of(text):
+            assert posted["id"] in [it["id"] for it in found["items"]]
+        else:
+            assert isinstance(found, Refusal) or not found["items"]
+
+    check()
+
+
+def lists(rehearsal):
+    for name, call in EXAMPLES.items():
+        if "cursor" in OPERATIONS[name].input.model_fields:
+            yield call.caller, name, call.arguments(rehearsal.things)
+
+
+def test_any_cursor_gives_a_page_or_is_refused_by_name(rehearsal):
+    cursors = st.integers().map(str) | st.text() | st.from_regex(r"[\d.:_ -]{1,40}", fullmatch=True)
+
+    @tried
+    @given(st.sampled_from(list(lists(rehearsal))), cursors.filter(lambda it: "\0" not in it))
+    def check(listing, cursor):
+        caller, name, arguments = listing
+        page = rehearsal.tried(caller, name, arguments | {"cursor": cursor})
+        assert not isinstance(page, Refusal) or "cursor" in page.message
+
+    check()
+
+
+def test_every_list_gives_the_same_items_one_at_a_time(rehearsal):
+    for caller, name, arguments in lists(rehearsal):
+        whole = rehearsal.tried(caller, name, arguments | {"limit": 200})
+        if "items" not in whole or whole["more"]:
+            continue
+        page, items = {"more": True, "cursor": arguments.get("cursor")}, []
+        while page["more"] and len(items) <= len(whole["items"]):
+            page = rehearsal.tried(caller, name, arguments | {"limit": 1, "cursor": page["cursor"]})
+            items += page["items"]
+        assert sorted(map(str, items)) == sorted(map(str, whole["items"])), name
