@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import shutil
 
 import pytest
@@ -96,6 +97,21 @@ def lite(home):
     """A realm on SQLite alone, for what does not depend on the database."""
     with Realm(home) as realm:
         yield realm
+
+
+@pytest.fixture
+def elsewhere(request, tmp_path):
+    """Makes an unstarted realm with a new home, on a database that has no schema yet."""
+    with contextlib.ExitStack() as stack:
+
+        def elsewhere(kind="sqlite", name="new", **more):
+            url = ""
+            if kind == "postgresql":
+                cluster = request.getfixturevalue("cluster")
+                url = cluster.url(stack.enter_context(cluster.database()))
+            return Realm(tmp_path / name, url, **more)
+
+        yield elsewhere
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
-class _Handler(BaseHTTPRequestHandler):
+class Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
@@ -38,7 +38,7 @@ class Outside(ThreadingHTTPServer):
     """Answers with the next of `statuses`, where None hangs up. Clearing `open` stalls it."""
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.calls, self.statuses, self.open = [], [], threading.Event()
         self.reply = b""

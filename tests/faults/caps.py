@@ -1,10 +1,8 @@
 """Caps on this process's memory and CPU time, which a loaded machine does not eat into."""
 
 import contextlib
-import math
 import resource
 import signal
-import time
 
 import psutil
 
@@ -20,19 +18,16 @@ def _over_time(*_):
 
 
 @contextlib.contextmanager
-def capped(seconds=3, memory=400 * MIB):
-    """Both count from what is in use now."""
-    caps = {
-        resource.RLIMIT_CPU: math.ceil(time.process_time() + seconds),
-        resource.RLIMIT_AS: psutil.Process().memory_info().vms + memory,
-    }
-    before = {kind: resource.getrlimit(kind) for kind in caps}
-    handler = signal.signal(signal.SIGXCPU, _over_time)
+def capped(seconds=5, memory=400 * MIB):
+    """Both count from now. RLIMIT_CPU cannot, so the kernel's timer of CPU time stands in."""
+    before = resource.getrlimit(resource.RLIMIT_AS)
+    handler = signal.signal(signal.SIGPROF, _over_time)
     try:
-        for kind, cap in caps.items():
-            resource.setrlimit(kind, (cap, before[kind][1]))
+        most = psutil.Process().memory_info().vms + memory
+        resource.setrlimit(resource.RLIMIT_AS, (most, before[1]))
+        signal.setitimer(signal.ITIMER_PROF, seconds)
         yield
     finally:
-        for kind, limit in before.items():
-            resource.setrlimit(kind, limit)
-        signal.signal(signal.SIGXCPU, handler)
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        resource.setrlimit(resource.RLIMIT_AS, before)
+        signal.signal(signal.SIGPROF, handler)

@@ -4,15 +4,15 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tests.outside import Outside
 from tests.specimen.rehearsal import Rehearsal
+from tests.specimen.world import World
 
 
 @contextlib.contextmanager
 def _rehearsing(tmp_path_factory, database):
-    with Outside() as outside:
+    with World() as world:
         home = tmp_path_factory.mktemp("specimen")
-        with contextlib.closing(Rehearsal(home, database, outside)) as rehearsal:
+        with contextlib.closing(Rehearsal(home, database, world)) as rehearsal:
             yield rehearsal
 
 
@@ -35,7 +35,7 @@ def on_postgres(tmp_path_factory, cluster, postgres_template):
 def rehearsal(request, monkeypatch):
     """Whatever it is given, it can reach no server but the test's own."""
     rehearsal = request.getfixturevalue(f"on_{request.param}")
-    own, strayed = ("127.0.0.1", urlsplit(rehearsal.outside.url).port), []
+    own, strayed = ("127.0.0.1", urlsplit(rehearsal.world.url).port), []
     connect, look_up = socket.socket.connect, socket.getaddrinfo
 
     def check(address):
@@ -44,6 +44,8 @@ def rehearsal(request, monkeypatch):
             raise ConnectionRefusedError
 
     monkeypatch.setattr(socket.socket, "connect", lambda it, to: check(to) or connect(it, to))
-    monkeypatch.setattr(socket, "getaddrinfo", lambda *to, **how: check(to[:2]) or look_up(*to, **how))
+    monkeypatch.setattr(
+        socket, "getaddrinfo", lambda *to, **how: check(to[:2]) or look_up(*to, **how)
+    )
     yield rehearsal
     assert not strayed

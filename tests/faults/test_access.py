@@ -10,10 +10,17 @@ from crewroom.operations.registry import OPERATIONS
 from tests.specimen.building import HUSH
 from tests.specimen.calls import CALLERS, CALLS
 
-STRANGERS = {"eve", "codex", "stray", "spare", "key", "anonymous"}
+STRANGERS = {"eve", "codex", "stray", "spare", "key", "hook", "anonymous"}
 ADMINS = {"ada", "dee"}
 # Outside #den too, admins see what was proposed and granted, and whose credentials there are.
-ADMINS_SEE = ("action.", "grant.", "credential.list", "audit.list", "attention.list")
+ADMINS_SEE = (
+    "action.",
+    "grant.",
+    "credential.list",
+    "realm.health",
+    "audit.list",
+    "attention.list",
+)
 
 
 def expected(call, overseen):
@@ -78,5 +85,6 @@ def test_a_banned_member_changes_nothing_in_the_channel(rehearsal):
             if OPERATIONS[call.operation].writes and succeeds("cy", call)
         }
     own_reading = {"channel.leave", "channel.mark_read", "rules.mark_read", "topic.follow"}
+    own_reading |= {"packet.get", "webhook.add_outgoing"}
     citing_elsewhere = {"message.post", "message.repost"}
-    assert left == own_reading | citing_elsewhere | {"packet.get"}  # which audits a read
+    assert left == own_reading | citing_elsewhere

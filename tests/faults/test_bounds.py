@@ -15,12 +15,20 @@ def text(n):
     return "a" * n
 
 
+def encoded(n):
+    return base64.b64encode(bytes(n)).decode()
+
+
 def words(n):
     return [f"w{each}" for each in range(n)]
 
 
 def nested(levels):
-    return json.loads('{"a":' * min(levels - 1, 500) + "1" + "}" * min(levels - 1, 500))
+    return json.loads('{"a":' * min(levels - 1, 300) + "1" + "}" * min(levels - 1, 300))
+
+
+def buttons(n):
+    return [{"label": word, "instruction": word} for word in words(n)]
 
 
 def snapshots(n):
@@ -28,10 +36,11 @@ def snapshots(n):
     return [{"source": "box", "status": "complete", "snapshots": items}]
 
 
-DRAFT = {"type": "draft", "text": "a"}
+DRAFT, TEXT = ({"type": kind, "text": "a"} for kind in ("draft", "text"))
 # The limit, an operation, one of its fields, and that field's value at a given size.
 SIZED = [
-    ("UPLOAD_SIZE", "file.upload", "content", lambda n: base64.b64encode(bytes(n)).decode()),
+    ("UPLOAD_SIZE", "file.upload", "content", encoded),
+    ("RECORDING_SIZE", "speech.transcribe", "audio", encoded),
     ("JSON_DEPTH", "action.propose", "arguments", nested),
     ("PAGE", "message.list", "limit", int),
     ("WAIT", "inbox.list", "wait", int),
@@ -59,8 +68,8 @@ SIZED = [
     ("RESULT_LENGTH", "work.complete", "result", text),
     ("MEMORY_LENGTH", "memory.add", "text", text),
     ("SNAPSHOTS", "feed.record", "runs", snapshots),
-    ("CARD_BLOCKS", "card.write", "blocks", lambda n: [DRAFT] + [DRAFT | {"type": "text"}] * (n - 1)),
-    ("CARD_BUTTONS", "card.write", "buttons", lambda n: [{"label": it, "instruction": it} for it in words(n)]),
+    ("CARD_BLOCKS", "card.write", "blocks", lambda n: [DRAFT] + [TEXT] * (n - 1)),
+    ("CARD_BUTTONS", "card.write", "buttons", buttons),
     ("POLICY_LENGTH", "feed.set_policy", "text", text),
     ("SIGNALS", "mind.post", "signals", words),
 ]  # fmt: skip
@@ -114,7 +123,9 @@ def test_a_body_and_an_idempotency_key_have_their_limits(on_sqlite):
     def status(size=0, key="k"):
         body = b'{"state": "busy"}'.ljust(size)
         with capped():
-            return on_sqlite.post("bo", "presence.set", body, **{"Idempotency-Key": key}).status_code
+            return on_sqlite.post(
+                "bo", "presence.set", body, **{"Idempotency-Key": key}
+            ).status_code
 
     size, length = limits.BODY_SIZE, limits.IDEMPOTENCY_KEY_LENGTH
     assert [status(size=n) for n in (size, size + 1, 100 * size)] == [200, 413, 413]
@@ -124,9 +135,9 @@ def test_a_body_and_an_idempotency_key_have_their_limits(on_sqlite):
 SLOW_TO_PARSE = [
     *("[", "![", "[a](", "[a](<b", "[](", "[[a]", "![[]()", "[a]: b\n", '[a](b "', "]("),
     *("*", "*a ", "**a _", "*_", "a**b", "~~a ", "`", "`a``", "\\", "&", "&#", "<", "<a:", "<!--"),
-    *(">", "> \n", "- ", "1. ", "- a\n  ", "\t", "\n", "a\n", "# ", "```\n", "|", "|-", "a|b\n-|-\n"),
+    *(">", "> \n", "- ", "1. ", "- a\n  ", "\t", "\n", "a\n", "# ", "```\n", "|", "a|b\n-|-\n"),
     *("@", "@a ", "@a/", "a@", "a@b.", "a.", "http://", "http://a.b/(", "www.a.b ", "mailto:", ":"),
-    *("a\u0301", "\u0301\u0316", "\u202e", "\ufdfa", "語", "key", "key ", "a", "-", "/", " "),
+    *("a\u0301", "\u0301\u0316", "\u202e", "\ufdfa", "語", "key", "key ", "a", "-", "/", " ", "|-"),
 ]  # fmt: skip
 N = limits.MESSAGE_LENGTH
 SHAPES = {
@@ -138,7 +149,10 @@ SHAPES = {
     "many such tables": ("|a" * 250 + "\n" + "|-" * 250 + "\n" + "a\n" * 250 + "\n") * 43,
     "different words": " ".join(words(10_000)),
     "different characters": "".join(chr(0x4E00 + n * n % 20_011) for n in range(N)),
-} | {f"{piece!a} repeated": "a " * (piece.isspace()) + piece * (N // len(piece) - 2) for piece in SLOW_TO_PARSE}
+} | {
+    f"{piece!a} repeated": "a " * (piece.isspace()) + piece * (N // len(piece) - 2)
+    for piece in SLOW_TO_PARSE
+}
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -149,7 +163,9 @@ def test_no_message_is_slow_to_take_in_or_grows_without_bound(on_sqlite, shape):
         posted = on_sqlite.call("bo", "message.post", {"channel": "den", "text": SHAPES[shape]})
         assert posted["text"].strip() == SHAPES[shape].strip()
         assert len(posted["html"]) < 30 * N
-        on_sqlite.call("bo", "message.post", {"channel": things["conversation"], "text": SHAPES[shape]})
+        on_sqlite.call(
+            "bo", "message.post", {"channel": things["conversation"], "text": SHAPES[shape]}
+        )
         job = on_sqlite.call("runner", "runner.take", {"confined": True})["job"]
         held = {"run": job["run"], "token": job["token"], "fresh": True}
         assert on_sqlite.call("runner", "runner.prompt", held)["blocks"]

@@ -17,7 +17,15 @@ from tests.specimen.calls import EXAMPLES
 SHARE = int(os.environ.get("EXAMPLES", 4)) / 25  # of the values; from 1 on, the jobs run too
 
 NUMBERS = [0, -1, 2**31, 2**63 - 1, 2**63, 10**400, 1e308, 5e-324]
-TEXTS = ["", " \t\r\n", "a\0", "\ud800", "%_\\'\"`{0}${a}:*[(", "\u202e\u200b\x1b[2J\uffff", "İßﷺ²٣"]
+TEXTS = [
+    "",
+    " \t\r\n",
+    "a\0",
+    "\ud800",
+    "%_\\'\"`{0}${a}:*[(",
+    "\u202e\u200b\x1b[2J\uffff",
+    "İßﷺ²٣",
+]
 TEXTS += ["\U0010ffff" * 80, "ﷺ" * 80, "9" * 5000, "../" * 20, "http://["]
 LONG = ["a" * 60_000, "a " * 30_000]
 TIMES = ["0001-01-01T00:00:00+23:59", "9999-12-31T23:59:59-23:59", "9999-12-31", "2027-02-30"]

@@ -43,7 +43,9 @@ def test_any_text_gives_inert_html_that_marks_just_those_who_are_notified(text):
 
 
 @tried
-@given(handles, st.sampled_from(["", "Hi ", "(", "**", "語"]), st.sampled_from(["", ".", ", ", "'s"]))
+@given(
+    handles, st.sampled_from(["", "Hi ", "(", "**", "語"]), st.sampled_from(["", ".", ", ", "'s"])
+)
 def test_a_mention_counts_in_prose_and_not_in_code_quotations_or_addresses(handle, before, after):
     assert Document(f"{before}@{handle}{after}").handles == [handle.lower()]
     for form in ("`@{}`", "```\n@{}\n```", "> @{}", "me@{}.org", "\\@{}", "https://a.b/@{}"):

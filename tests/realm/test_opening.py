@@ -1,8 +1,12 @@
+import re
+
 import pytest
 
 from crewroom.kernel.vault import new_vault_key
 from crewroom.realm.settings import load_settings
 from tests.realms import Realm, refused
+
+RULE = '[profiles.x]\nbackend = "claude"\n[[profiles.x.policy]]\neffect = "deny"\n'
 
 
 @pytest.fixture(autouse=True)
@@ -18,6 +22,17 @@ def test_options_beat_the_environment_which_beats_the_file(home, monkeypatch):
     assert (load_settings(home, port=None).port, load_settings(home, port=3).port) == (2, 3)
 
 
+def test_settings_as_people_type_and_save_them_read_as_clean_ones(home):
+    clean = f'log_level = "debug"\nplain_http = true\npublic_url = "http://a.test"\n{RULE}'
+    (home / "crewroom.toml").write_text(clean)
+    wanted = load_settings(home)
+    typed = re.sub(r'"(.+)"', lambda it: f'" {it[1].upper()} "', clean)
+    for text in (typed, "\ufeff" + clean.replace("\n", " \r\n"), clean.replace("\n", "\r")):
+        (home / "crewroom.toml").write_bytes(text.encode())
+        assert load_settings(home) == wanted
+    assert (wanted.log_level, wanted.public_url) == ("debug", "http://a.test")
+
+
 @pytest.mark.parametrize(
     ("text", "saying"),
     [
@@ -28,6 +43,14 @@ def test_options_beat_the_environment_which_beats_the_file(home, monkeypatch):
         ("port = ", "line 1"),
         ('port = "many"', "port is wrong"),
         ('public_url = "crew.example.org"', "scheme and a host"),
+        ('public_url = "http://crew.example.org"', "unencrypted.*plain_http = true"),
+        ('home = "/srv/crew"', "no setting 'home'"),
+        ("port =\u00a01", "line 1, column 7.*no-break space"),
+        ("host = \u201cx\u201d", "left double quotation mark"),
+        ('host = "C:\\Users\\ada"', "single quotes"),
+        ('[[policy]]\neffect = "deny"\nconnector = "deplyo"', "names the connector 'deplyo'"),
+        (f'{RULE}group = "exec"', "no group 'exec'"),
+        (f'{RULE}risk = "high"', "no risk or privacy"),
     ],
 )
 def test_a_mistake_in_the_settings_is_named(home, text, saying):

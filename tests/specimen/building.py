@@ -5,37 +5,23 @@ Nearly all of it is Bo's, in the private channel #den, and every private text ho
 
 import base64
 from types import SimpleNamespace
+from urllib.parse import parse_qsl, urlsplit
 
 from crewroom.kernel.keys import KeyPair
-from tests.actions.steps import SECRET, approve, carry_out, deploy_table, propose
+from tests.actions.steps import SECRET, approve, carry_out, propose
 from tests.agents.hosting import Held, define, enable
 from tests.feeds import tending
-from tests.realms import refused
+from tests.realms import eventually, refused
 
 HUSH = "hushword"
 PASSWORD, PAYLOAD = "canary-password", "canary-payload"
 
 
-def settings_for(outside):
-    """Every address in it is the test's own server."""
-    box = {"kind": "http", "method": "GET", "url": f"{outside.url}/box?key={SECRET}y"}
-    profile = {"command": ["agent"], "members": ["bo", "eve"], "remote": True}
-    return {
-        "connectors": {
-            "box": box | {"read_by": ["bo"]},
-            "mail": {"kind": "http", "url": f"{outside.url}/send", "approvers": ["bo"]},
-            "deploy": deploy_table(outside, approvers=["bo"]),
-            "agent": {"kind": "agent", "approvers": ["bo"]},
-        },
-        "profiles": {"review": profile, "other": profile},
-        "budgets": [{"per": "person", "runs": 100, "tokens": 10**7, "usd": 100}],
-    }
-
-
-def build(ada):
+def build(ada, world):
     """Ada is the realm's owner. Returns the `callers` by name, and the `things` that they made."""
     who, it = SimpleNamespace(ada=ada, anonymous=ada.realm.caller()), SimpleNamespace()
-    for step in (_people, _credentials, _talk, _work, _actions, _drops, _feeds, _hosting):
+    it.services = world.services
+    for step in (_people, _credentials, _talk, _work, _actions, _drops, _feeds, _hosting, _systems):
         step(who, it)
     return SimpleNamespace(callers=vars(who), things=vars(it))
 
@@ -221,3 +207,22 @@ def _hosting(who, it):
     it.packet = bo.items("packet.list", run=run.id)[0]["id"]
     it.runs_message = who.run.post(HUSH, "den")["id"]
     bo.post("@rex and then this", "den")
+
+
+def _systems(who, it):
+    bo = who.bo
+    incoming = bo("webhook.add_incoming", channel="den", handle="ci", confirm_oversight=True)
+    who.hook = bo.realm.caller(incoming["url"].rpartition("/")[2])
+    outgoing = bo("webhook.add_outgoing", url=f"{it.services}/gone/{SECRET}w", channel="den")
+    it.webhook, it.webhook_secret = outgoing["id"], outgoing["secret"]
+    who.hook("webhook.post", text=HUSH)
+    eventually(lambda: any(each["problem"] for each in bo.items("webhook.list")))
+
+    def returning():
+        started = who.anonymous("oidc.start")
+        asked = dict(parse_qsl(urlsplit(started["url"]).query))
+        return {"ticket": started["ticket"], "state": asked["state"], "code": asked["nonce"]}
+
+    proof, it.oidc_proof = (who.anonymous("oidc.verify", **returning())["proof"] for _ in "12")
+    who.anonymous("oidc.sign_in", proof=proof, handle="bo", password=PASSWORD)
+    it.ticket, it.state, it.code = returning().values()

@@ -19,6 +19,7 @@ CALLERS = {
     "spare": "a runner for another profile",
     "reader": "Bo, with a token that only reads",
     "key": "Bo's key for connecting agents, which is no member",
+    "hook": "Bo's incoming webhook, in #den",
     "anonymous": "no credential",
 }
 _GROUPS = {

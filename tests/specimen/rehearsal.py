@@ -15,7 +15,7 @@ from crewroom.store.base import Store
 from crewroom.store.events import append_events
 from crewroom.store.transaction import Transaction
 from tests.realms import Realm
-from tests.specimen.building import build, settings_for
+from tests.specimen.building import build
 
 
 class _Uncommitted(Store):
@@ -59,11 +59,11 @@ def _as_if_signed(ctx, token):
 
 
 class Rehearsal:
-    def __init__(self, home, database, outside):
-        with Realm(home, database, **settings_for(outside)) as realm:
-            specimen = build(realm.person("ada", "owner"))
+    def __init__(self, home, database, world):
+        with Realm(home, database, **world.settings()) as realm:
+            specimen = build(realm.person("ada", "owner"), world)
         served = realm.dispatcher
-        self.clock, self.outside = realm.clock, outside
+        self.clock, self.world = realm.clock, world
         self.things = specimen.things | {"proof": served.installation.local_proof}
         self.tokens = {
             name: caller.token and caller.token.partition(".")[0]

@@ -1,6 +1,46 @@
+import json
+import shutil
+
+import pytest
+
 from crewroom.operations.registry import OPERATIONS
+from crewroom.realm.backup.restoring import restore
+from crewroom.store.schema import metadata
+from tests.realm.backups import quietly
+from tests.specimen.building import HUSH, PASSWORD, PAYLOAD
 from tests.specimen.calls import EXAMPLES
+from tests.specimen.freezing import FROZEN, KEY
+
+RELEASES = sorted(FROZEN.iterdir())
 
 
 def test_every_operation_has_a_row_in_the_access_matrix():
     assert EXAMPLES.keys() == OPERATIONS.keys(), "Add a row to tests/specimen/calls.txt."
+
+
+def test_every_table_has_a_record_in_the_newest_frozen_realm():
+    tables = json.loads((RELEASES[-1] / "manifest.json").read_text())["tables"]
+    filled = {name for name, table in tables.items() if table["rows"]}
+    assert filled >= metadata.tables.keys(), "Add one in building.py, then see freezing.py."
+
+
+@pytest.mark.parametrize("frozen", RELEASES, ids=lambda it: it.name)
+@pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
+def test_a_realm_of_each_release_opens_with_all_that_was_in_it(frozen, kind, elsewhere, tmp_path):
+    archive = shutil.make_archive(tmp_path / "frozen", "zip", frozen)
+    realm = elsewhere(kind)
+    assert restore(realm.settings, tmp_path / archive, KEY, quietly, realm.clock).sealed == []
+    with realm:
+        bo = realm.caller(
+            realm.caller()("password.sign_in", handle="bo", password=PASSWORD)["token"]
+        )
+        [found] = bo.items("message.search", query="grusse 日本語")
+        assert (found["channel"], found["topic"], found["author"]) == ("den", "plans", "bo")
+        assert bo("file.get", file=found["files"][0]["id"])["content"].startswith("AAECAwQF")
+        assert bo("drop.claim", drop=bo.items("drop.list")[0]["id"])["body"] == PAYLOAD
+        assert [card["key"] for card in bo("feed.pass", feed="inbox")["cards"]] == ["rent", "lunch"]
+        assert [memory["text"] for memory in bo.items("memory.list", agent="rex")] == [HUSH]
+        assert {"done", "unknown"} <= {action["state"] for action in bo.items("action.list")}
+        for listing in ("work", "run", "decision", "attention", "agent", "webhook", "credential"):
+            assert bo.items(f"{listing}.list"), listing
+        assert bo.post("Still here")["id"] > found["id"]

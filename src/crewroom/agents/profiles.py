@@ -19,6 +19,8 @@ from crewroom.operations.context import Context
 from crewroom.operations.shapes import AnyCase, Input, TableName
 from crewroom.store.statement import Row, Statement
 
+_KINDS = "read search edit delete move execute think fetch switch_mode other"  # of ACP's tool calls
+_GROUPS = [*_KINDS.split(), "workspace", "crewroom", "sensitive", "memory"]
 _ADOPTED = Statement(select(adopted_profiles.c.backend, members.c.handle).join(members))
 
 
@@ -107,6 +109,15 @@ class Profile(Input):
             raise ValueError("give backend or command")
         if self.command and self.other_backends:
             raise ValueError("a profile with a command has no other_backends")
+        return self
+
+    @model_validator(mode="after")
+    def _rules_can_apply(self) -> Self:
+        for rule in self.policy:
+            if rule.risk or rule.privacy:
+                raise ValueError("an agent's own tools have no risk or privacy; use tool or group")
+            if rule.group not in (None, *_GROUPS):
+                raise ValueError(f"there is no group {rule.group!r}; use {', '.join(_GROUPS)}")
         return self
 
     @property

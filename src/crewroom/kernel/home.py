@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from stat import S_ISVTX
 from typing import BinaryIO
 
 DATABASE = "crewroom.db"
@@ -29,6 +30,14 @@ def read_whereabouts(folder: Path) -> dict[str, str]:
         return dict(json.loads((folder / SERVER).read_bytes()))
     except (OSError, ValueError):
         return {}
+
+
+def make_private(path: Path) -> None:
+    """For what the operator made or copied. Another user's, or a folder like /tmp, is left."""
+    with contextlib.suppress(OSError):  # it is not there, or on a read-only mount
+        found = path.stat()
+        if found.st_mode & 0o077 and found.st_uid == os.getuid() and not found.st_mode & S_ISVTX:
+            path.chmod(found.st_mode & 0o700)
 
 
 def open_private(path: str, flags: int) -> int:

@@ -36,6 +36,8 @@ def make_home(settings: Settings) -> None:
         raise Unavailable(
             f"The home {settings.home} cannot be made ({error.strerror}). Use another --home."
         ) from None
+    for name in ("", home.SETTINGS, home.VAULT_KEY, home.ROOT_KEY, home.DATABASE):
+        home.make_private(settings.home / name)
 
 
 @contextlib.contextmanager

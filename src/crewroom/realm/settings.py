@@ -1,21 +1,25 @@
 """The operator's settings: a command's options, then the environment, then crewroom.toml."""
 
+import re
 import tomllib
+import unicodedata
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
-from crewroom.actions.connectors.catalogue import AnyConnector
+from crewroom.actions.connectors.catalogue import AnyConnector, Connectors
 from crewroom.agents.profiles import Budget, Profile
+from crewroom.agents.rights import CONNECTOR
 from crewroom.decisions.policy import Rule
 from crewroom.kernel import address, home, limits
 from crewroom.kernel.errors import Invalid
 from crewroom.members.handles import Handle
 from crewroom.oidc.provider import Provider
-from crewroom.operations.shapes import TableName
+from crewroom.operations.shapes import AnyCase, TableName
 from crewroom.realm.alerts import Alerts
 from crewroom.speech.transcribing import Transcriber
 from crewroom.webhooks.destinations import Outgoing
@@ -31,10 +35,13 @@ class Settings(BaseSettings):
     host: str = Field(address.LOOPBACK, description="Any but loopback needs public_url.")
     port: int = Field(address.PORT, ge=0, le=65535, description="0 picks a free one.")
     public_url: str = Field("", description="Where others reach the realm, such as a TLS proxy.")
+    plain_http: bool = Field(
+        False, description="Allow a public_url without TLS, where the network itself encrypts."
+    )
     write_rate: float = Field(
         limits.WRITE_RATE, ge=0, description="Writes a second for each credential; 0 is no limit."
     )
-    log_level: Literal["debug", "info", "warning", "error"] = Field(
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = Field(
         "info", description="debug logs every request."
     )
     vault_key: str = Field("", repr=False, description="By default, vault.key in the home.")
@@ -59,6 +66,29 @@ class Settings(BaseSettings):
             )
         usual = url.port == {"http": 80, "https": 443}[url.scheme]  # browsers leave that port out
         return f"{url.scheme}://{url.netloc.rpartition(':')[0] if usual else url.netloc}"
+
+    @model_validator(mode="after")
+    def _no_secrets_in_the_clear(self) -> Self:
+        url = urlsplit(self.public_url)
+        if url.scheme == "http" and not (self.plain_http or url.hostname in address.LOOPBACK_NAMES):
+            raise Invalid(
+                f"With {self.public_url}, passwords and tokens would travel unencrypted. "
+                "Use https:// behind a TLS proxy. On a network that encrypts by itself, such as a "
+                f"VPN, set plain_http = true in {home.SETTINGS}."
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _rules_can_apply(self) -> Self:
+        """A mistyped name in a rule that denies would otherwise deny nothing, in silence."""
+        known = [*Connectors(self.connectors), CONNECTOR]
+        for rule in [*self.policy, *(it for each in self.profiles.values() for it in each.policy)]:
+            if not any(fnmatchcase(name, rule.connector) for name in known):
+                raise Invalid(
+                    f"A policy rule in {home.SETTINGS} names the connector {rule.connector!r}, "
+                    f"and there is none such. There are: {', '.join(known)}."
+                )
+        return self
 
     @classmethod
     def settings_customise_sources(
@@ -103,8 +133,24 @@ def _describe(error: ValidationError) -> str:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        found = tomllib.loads(text := path.read_text(encoding="utf-8-sig"))
     except FileNotFoundError:
         return {}
+    except tomllib.TOMLDecodeError as error:
+        raise Invalid(f"{path} is not TOML: {error}. {_remedy(text, str(error))}") from None
     except (OSError, ValueError) as error:
         raise Invalid(f"{path} cannot be read ({error}). Save it as TOML, in UTF-8.") from None
+    if "home" in found:
+        raise Invalid(f"{home.SETTINGS} has no setting 'home'. Use --home or CREWROOM_HOME.")
+    return found
+
+
+def _remedy(text: str, complaint: str) -> str:
+    """Names a character that looks right and is not. The line is not shown: it may be a secret."""
+    place = re.search(r"line (\d+), column (\d+)", complaint)
+    found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
+    if not found.isascii():
+        return f"A {unicodedata.name(found, 'strange character').lower()} is there. Retype it."
+    if "\\" in complaint or "hex" in complaint:
+        return "Put text with backslashes, such as a Windows path, in 'single quotes'."
+    return 'Check that line; text goes in "quotes".'
