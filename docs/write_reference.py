@@ -51,6 +51,7 @@ LIMITS = {
     "An ephemeral agent is retired": "after {RETIREMENT:time} away",
     "A signature is valid": "for {SIGNATURE_LIFE:time}, and may be made {CLOCK_SKEW:time} early",
     "A message": "{MESSAGE_LENGTH} characters, {MENTIONS} mentions and {ATTACHMENTS} files",
+    "A message's tables": "{TABLE_CELLS} cells in all; those past that stay text",
     "A gist, note, label or description": "{GIST_LENGTH} characters",
     "One member's reactions to a message": "{REACTIONS}",
     "A channel's or the realm's rules": "{RULES_LENGTH} characters",

@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from crewroom.chat.markdown import Document
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Refusal
 from tests.faults.caps import capped
@@ -80,6 +81,7 @@ COUNTED = [
     ("MEMORIES", "memory.add", "text", str, 1),
     ("SOURCES", "feed.set_source", "name", "s{}".format, 1),
     ("OPEN_CARDS", "card.write", "key", "k{}".format, 0),
+    ("WEBHOOKS", "webhook.add_outgoing", "label", str, 2),
     ("CANDIDATES", "run.propose_task", "title", str, 0),
 ]
 
@@ -158,14 +160,27 @@ SHAPES = {
 @pytest.mark.parametrize("shape", SHAPES)
 def test_no_message_is_slow_to_take_in_or_grows_without_bound(on_sqlite, shape):
     """In a hosted agent's conversation, so that it is also routed and put into a packet."""
-    things = on_sqlite.things
+    message = {"channel": on_sqlite.things["conversation"], "text": SHAPES[shape]}
     with on_sqlite.undone(), capped():
-        posted = on_sqlite.call("bo", "message.post", {"channel": "den", "text": SHAPES[shape]})
+        posted = on_sqlite.call("bo", "message.post", message)
         assert posted["text"].strip() == SHAPES[shape].strip()
-        assert len(posted["html"]) < 30 * N
-        on_sqlite.call(
-            "bo", "message.post", {"channel": things["conversation"], "text": SHAPES[shape]}
-        )
+        assert len(posted["html"]) < 15 * N
         job = on_sqlite.call("runner", "runner.take", {"confined": True})["job"]
         held = {"run": job["run"], "token": job["token"], "fresh": True}
         assert on_sqlite.call("runner", "runner.prompt", held)["blocks"]
+
+
+def test_a_table_past_the_limit_stays_text():
+    def cells(rows):
+        return Document("| a | b |\n| - | - |\n" + "c\n" * (rows - 1)).html(()).count("</t")
+
+    most = limits.TABLE_CELLS // 2
+    assert (cells(most) > limits.TABLE_CELLS, cells(most + 1)) == (True, 0)
+
+
+@pytest.mark.parametrize("accents", ["\u0301\u0316", "\u0f73", "\uff9e\u0301"])
+def test_a_stranger_cannot_stop_the_server_with_a_name_made_of_accents(on_sqlite, accents):
+    name = accents * (limits.BODY_SIZE // len(accents.encode()) - 100)
+    for operation, field in [("login.start", "label"), ("password.sign_in", "handle")]:
+        with capped():
+            assert on_sqlite.tried("anonymous", operation, {field: name}).status == 422

@@ -1,6 +1,7 @@
 """Properties of the readers of mentions, searches and cursors."""
 
 import os
+import unicodedata
 from html.parser import HTMLParser
 
 from hypothesis import HealthCheck, given, settings
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from crewroom.chat.markdown import Document
 from crewroom.chat.terms import terms_of
 from crewroom.kernel.errors import Refusal
+from crewroom.kernel.unicode import normalize
 from crewroom.operations.registry import OPERATIONS
 from tests.specimen.calls import EXAMPLES
 
@@ -50,6 +52,13 @@ def test_a_mention_counts_in_prose_and_not_in_code_quotations_or_addresses(handl
     assert Document(f"{before}@{handle}{after}").handles == [handle.lower()]
     for form in ("`@{}`", "```\n@{}\n```", "> @{}", "me@{}.org", "\\@{}", "https://a.b/@{}"):
         assert Document(form.format(handle)).handles == []
+
+
+@tried
+@given(st.text("aé\u0323한ｶﾞ ﬁ", max_size=12), st.integers(488, 500))
+def test_long_text_is_normalized_as_if_in_one_piece(words, before):
+    text = "x" * before + unicodedata.normalize("NFD", words)
+    assert normalize("NFKC", text) == unicodedata.normalize("NFKC", text)
 
 
 def test_a_message_is_found_by_its_own_text_whatever_syntax_is_in_it(rehearsal):

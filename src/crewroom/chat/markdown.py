@@ -8,6 +8,7 @@ from typing import Any
 import nh3
 from markdown_it import MarkdownIt
 from markdown_it.common.utils import escapeHtml
+from markdown_it.rules_block import StateBlock, table
 from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
 
@@ -67,9 +68,22 @@ def _render_image(_: Any, tokens: Sequence[Token], at: int, *__: Any) -> str:
     return f'<a href="{address}">{escapeHtml(tokens[at].content) or address}</a>'
 
 
+def _table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """Short rows are filled up with cells, so a few lines could make millions. Those stay text."""
+    if state.env["cells"] > limits.TABLE_CELLS or not table(state, start, end, True):
+        return False
+    if silent:
+        return True
+    columns = state.src[state.bMarks[start + 1] : state.eMarks[start + 1]].strip("| ").count("|")
+    rows = next((line for line in range(start, end) if state.isEmpty(line)), end) - start - 1
+    state.env["cells"] += (columns + 1) * rows
+    return state.env["cells"] <= limits.TABLE_CELLS and table(state, start, end, False)
+
+
 # Reference links are off: one long definition, used often, would multiply a message's size.
 _parser = MarkdownIt("gfm-like", {"html": False, "breaks": True}).disable("reference")
 _parser.linkify.set({"fuzzy_link": False})  # type: ignore[union-attr]  # setup.py is no address
+_parser.block.ruler.at("table", _table, {"alt": ["paragraph"]})
 _parser.core.ruler.before("text_join", "mentions", _mark_mentions)  # so \@ada stays text
 _parser.add_render_rule("mention", _render_mention)
 _parser.add_render_rule("image", _render_image)
@@ -90,9 +104,9 @@ _stripper = nh3.Cleaner(tags=set())
 
 class Document:
     def __init__(self, text: str) -> None:
-        env: dict[str, list[str]] = {"handles": []}
+        env: dict[str, Any] = {"handles": [], "cells": 0}
         self._tokens = _parser.parse(text, env)
-        self.handles = list(dict.fromkeys(env["handles"]))
+        self.handles: list[str] = list(dict.fromkeys(env["handles"]))
 
     def html(self, known: Container[str]) -> str:
         return _cleaner.clean(

@@ -1,7 +1,6 @@
 """The search index. Text is cut into terms here, so that both databases give the same hits."""
 
 import re
-import unicodedata
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -10,6 +9,7 @@ from sqlalchemy import ColumnElement, Text, cast, column, func, select, table
 from sqlalchemy.types import UserDefinedType
 
 from crewroom.chat.tables import messages
+from crewroom.kernel.unicode import normalize
 from crewroom.operations.context import Context
 from crewroom.store.schema import Id
 from crewroom.store.statement import Row, Statement, among, param
@@ -25,8 +25,8 @@ RUNS = re.compile(rf"([{_UNSPACED}]+)|({LETTER}+)")
 
 def fold(text: str) -> str:
     """Without case or accents."""
-    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
-    return unicodedata.normalize("NFC", bare)
+    bare = _ACCENTS.sub("", normalize("NFKD", text).casefold())
+    return normalize("NFC", bare)
 
 
 def terms_of(text: str) -> list[str]:

@@ -33,6 +33,7 @@ CLOCK_SKEW = 5  # by which a signer's clock may be ahead
 MESSAGE_LENGTH = 65_536
 GIST_LENGTH = 140
 MENTIONS = 200
+TABLE_CELLS = 10_000
 ATTACHMENTS = 10
 REACTIONS = 20  # by one member on one message
 RULES_LENGTH = 4000

@@ -1,7 +1,6 @@
 """Handles: one namespace for people and agents."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from itertools import count
 from typing import Annotated
@@ -9,6 +8,7 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 from crewroom.kernel import limits
+from crewroom.kernel.unicode import normalize
 from crewroom.operations.shapes import name_key
 
 _VALID = re.compile(rf"[a-z][a-z0-9_]{{0,{limits.HANDLE_LENGTH - 1}}}")
@@ -28,7 +28,7 @@ Handle = Annotated[str, AfterValidator(clean_handle)]
 
 def handles_from(name: str) -> Iterator[str]:
     """The handles that any name may stand for, best first: `claude_api`, `claude_api2`, …"""
-    plain = unicodedata.normalize("NFKD", name).casefold().encode("ascii", "ignore").decode()
+    plain = normalize("NFKD", name).casefold().encode("ascii", "ignore").decode()
     base = re.sub(r"[^a-z0-9_]+", "_", plain).strip("_")
     if not base[:1].isalpha():
         base = f"agent_{base}".rstrip("_")

@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import unicodedata
 from functools import cache
 from typing import Annotated
 
@@ -13,6 +12,7 @@ from sqlalchemy import select
 
 from crewroom.kernel import limits
 from crewroom.kernel.errors import RateLimited, Unauthenticated
+from crewroom.kernel.unicode import normalize
 from crewroom.members.credentials import end_credentials, issue
 from crewroom.members.directory import access_member
 from crewroom.members.handles import Handle
@@ -30,7 +30,7 @@ _SHORTEST, _LONGEST = limits.PASSWORD_LENGTH
 Password = Annotated[
     str,
     Field(max_length=_LONGEST),
-    AfterValidator(lambda text: unicodedata.normalize("NFKC", text)),
+    AfterValidator(lambda text: normalize("NFKC", text)),
 ]
 NewPassword = Annotated[Password, Field(min_length=_SHORTEST)]
 

@@ -19,6 +19,7 @@ from pydantic import (
 )
 
 from crewroom.kernel import limits
+from crewroom.kernel.unicode import normalize
 
 LAST_ID = 2**63 - 1
 
@@ -44,7 +45,7 @@ class Done(Output):
 def one_line(text: str) -> str:
     """Collapse white space, and drop what is invisible or would steer a terminal."""
     unwanted = "\ufeff\u200b\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
-    text = " ".join(unicodedata.normalize("NFC", text).split())
+    text = " ".join(normalize("NFC", text).split())
     if not text.isprintable():
         kept = (c for c in text if c not in unwanted and unicodedata.category(c) != "Cc")
         text = " ".join("".join(kept).split())
@@ -53,7 +54,7 @@ def one_line(text: str) -> str:
 
 def name_key(name: str) -> str:
     """The same for all spellings of a name that differ only in case, width or spaces."""
-    return unicodedata.normalize("NFKC", one_line(name)).casefold()
+    return normalize("NFKC", one_line(name)).casefold()
 
 
 def _tidy(value: Any) -> Any:
