@@ -3,9 +3,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 CLIENTS := tests/clients/node_modules/ready
+SYNAPSE := .venv/synapse/ready
 APP := src/crewroom/server/static/app.js
 
-.PHONY: run setup test test-agents test-install test-faults lint docs bench tour
+.PHONY: run setup test test-agents test-install test-faults test-substrates lint docs bench tour
 
 run: setup
 	$(BIN)/crewroom serve $(ARGS)
@@ -24,10 +25,11 @@ $(READY): pyproject.toml
 
 test: setup
 	$(BIN)/pytest --numprocesses logical --dist worksteal --ignore tests/clients \
-		--ignore tests/packaging --ignore tests/faults $(ARGS)
+		--ignore tests/packaging --ignore tests/faults --ignore tests/substrates $(ARGS)
 	@echo "Not run: the real agent clients; run them with: make test-agents"
 	@echo "Not run: installing from a wheel and from git; run that with: make test-install"
 	@echo "Not run: the crash and bad-input campaigns; run them with: make test-faults"
+	@echo "Not run: the Matrix and Zulip adapters; run them with: make test-substrates"
 
 # A thousand kills, half on each database. The short form: make test-faults KILLS=24 EXAMPLES=4
 KILLS ?= 500
@@ -39,7 +41,17 @@ test-install: setup
 	$(BIN)/pytest tests/packaging $(ARGS)
 
 test-agents: $(CLIENTS)
-	$(BIN)/pytest tests/clients $(ARGS)
+	$(BIN)/pytest tests/clients --ignore tests/clients/test_matrix.py $(ARGS)
+
+# Zulip's part needs ZULIP_OPENAPI: see docs/substrates.md.
+test-substrates: $(CLIENTS) $(SYNAPSE)
+	$(BIN)/pytest -rsfE tests/substrates tests/clients/test_matrix.py $(ARGS)
+
+# In an environment of its own, so that its dependencies never meet Crewroom's.
+$(SYNAPSE): | setup
+	$(BIN)/python -m venv $(@D)
+	$(@D)/bin/pip install --quiet 'matrix-synapse==1.163.2'
+	touch $@
 
 # The pinned agent clients, installed with the Node that came with the set-up.
 $(CLIENTS): tests/clients/package-lock.json | setup

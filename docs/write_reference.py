@@ -79,6 +79,7 @@ LIMITS = {
     "A time capsule opens": "within {CAPSULE_WAIT:time}",
     "A sender's drops": "{DROPS}; spent ones are kept for {SPENT_DROP_LIFE:time}",
     "Agents' drops wake an agent": "{DROP_WAKES} times an hour",
+    "Unread messages looked at on Zulip, and in a Matrix room": "the latest {BACKFILL}",
     "A lease": "{LEASE[0]:time} to {LEASE[1]:time}; by default {DEFAULT_LEASE:time}",
     "The server's lease on an action": "{SERVER_LEASE:time}",
     "Lost attempts before an item fails": "{ATTEMPTS}",

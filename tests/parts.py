@@ -36,5 +36,8 @@ REMEDIES = {
 def need(part):
     if found := part():
         return found
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"Cannot run {REMEDIES[part]}")
-    return None
+    return lack(REMEDIES[part])
+
+
+def lack(remedy):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"Cannot run {remedy}")

@@ -103,7 +103,7 @@ class Desk:
             process
             for process in psutil.process_iter(["environ"])
             if (process.info["environ"] or {}).get("HOME") == str(self.home)
-            and process.pid != self.machine.server.pid
+            and not (self.machine.server and process.pid == self.machine.server.pid)
         ]
 
 

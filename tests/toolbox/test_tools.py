@@ -85,7 +85,7 @@ def test_reading_through_a_key_calls_nothing_that_needs_a_member(realm, ada):
         called.append(operation)
         return key.transport.call(operation, arguments)
 
-    with using(build_server(call, lambda: False)) as tools:
+    with using(build_server(RealmSubstrate(call, lambda: False))) as tools:
         assert "you" not in tools("inbox")
         assert tools("read", channel="general")["items"][0]["text"] == "hello"
         assert tools("read", message=1)["items"][0]["text"] == "hello"
@@ -279,6 +279,6 @@ def test_a_notice_that_is_about_no_message_is_shown_and_does_not_hinder_reading(
             reply["items"].append(reply["items"][0] | empty | {"reason": "assigned", "work": 7})
         return reply
 
-    with using(build_server(call)) as tools:
+    with using(build_server(RealmSubstrate(call))) as tools:
         assert tools("inbox")["items"][1]["work"] == 7
         assert tools("read", channel="general")["items"][0]["text"] == "@claude hello"

@@ -11,6 +11,7 @@ from crewroom.chat.notices import tell_senders
 from crewroom.chat.tables import channels, notices
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Invalid
+from crewroom.kernel.wakeups import wake_text
 from crewroom.members.directory import access_member, reader
 from crewroom.members.models import Activity
 from crewroom.members.pausing import is_paused
@@ -23,7 +24,6 @@ from crewroom.operations.registry import operation
 from crewroom.operations.shapes import AnyCase, Input, Ref, Waiting
 from crewroom.store.statement import Row, Statement, among, param
 
-_NAMED = 5  # senders or channels in one wake-up
 _NOUNS = {
     Reason.MENTION: ("mention", "mentions"),
     Reason.DIRECT: ("direct message", "direct messages"),
@@ -75,24 +75,15 @@ def _is_due(ctx: Context, notice: Row) -> bool:
     return not notice.woken or notice.woken_at <= ctx.ago(limits.WAKE_PAUSES[notice.woken - 1])
 
 
-def _some(lead: str, names: list[str]) -> str:
-    if not (distinct := list(dict.fromkeys(names))):
-        return ""
-    rest = f" and {len(distinct) - _NAMED} more" if len(distinct) > _NAMED else ""
-    return f" {lead} " + ", ".join(distinct[:_NAMED]) + rest
-
-
 def _wording(pending: list[Row]) -> str:
-    """It enters a prompt unasked, so it holds only handles, channel names and counts."""
     counts: Counter[Reason] = Counter()
     for notice in pending:
         counts[notice.reason] += notice.times
-    what = ", ".join(f"{n} {_NOUNS[reason][n > 1]}" for reason, n in counts.items())
-    who = _some("from", [f"@{each.sender}" for each in pending if each.sender])
-    where = _some(
-        "in", [f"#{each.channel}" for each in pending if each.channel and not each.direct]
+    return wake_text(
+        {_NOUNS[reason]: count for reason, count in counts.items()},
+        [each.sender for each in pending if each.sender],
+        [each.channel for each in pending if each.channel and not each.direct],
     )
-    return f"Crewroom: {what}{who}{where}. Call the crewroom inbox tool."
 
 
 class ConfigureWaking(Input):

@@ -16,6 +16,7 @@ COMMANDS = {
     "serve": "serve",
     "connect": "connect",
     "disconnect": "connect",
+    "retire": "connect",
     "doctor": "connect",
     "mcp": "bridge",
     "hook": "bridge",
@@ -91,6 +92,7 @@ _SECTIONS = {
         "runner",
         "health",
         "webhook",
+        "retire",
     ),
 }
 

@@ -53,6 +53,7 @@ PUBLIC_PAGE_LENGTH = 200_000
 WAKE_PAUSES = (MINUTE, 5 * MINUTE)  # before the second and the third wake-up
 BUSY_HOLD = 2 * MINUTE
 AGENT_WAKES = 30
+BACKFILL = 2000  # unread messages that are looked at on another chat system
 
 LEASE = 5, DAY
 DEFAULT_LEASE = 15 * MINUTE

@@ -34,6 +34,7 @@ class McpEndpoint:
             self._loaded = True
         from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
+        from crewroom.substrates.realm import RealmSubstrate
         from crewroom.toolbox.server import build_server
 
         unread: list[Message] = [{"type": "http.request", "body": body}]
@@ -46,7 +47,7 @@ class McpEndpoint:
         ) -> dict[str, Any]:
             return await self._call(request, actor, operation, arguments, key)
 
-        server = build_server(call, lambda: actor.id != NOBODY)
+        server = build_server(RealmSubstrate(call, lambda: actor.id != NOBODY))
         transport = StreamableHTTPSessionManager(server, json_response=True, stateless=True)
         async with transport.run():
             await transport.handle_request(scope, replay, send)

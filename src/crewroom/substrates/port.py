@@ -21,6 +21,8 @@ class Feature(Enum):
     """What not every system has. A tool or an argument that needs a missing one is not offered."""
 
     TOPICS = auto()
+    DIRECT = auto()  # messages to one person
+    EDITS = auto()
     REACTIONS = auto()
     SEARCH = auto()
     FILES = auto()
@@ -32,6 +34,7 @@ class Page(BaseModel, Generic[T]):
     items: list[T]
     more: bool = False
     cursor: str | None = None
+    partial: str | None = None  # what could not be looked at, and why
 
 
 class Member(BaseModel):
@@ -50,6 +53,7 @@ class Channel(BaseModel):
     private: bool = False
     joined: bool = False
     unread: int = 0
+    unreadable: str | None = None  # why
 
 
 class Rules(BaseModel):
@@ -70,7 +74,7 @@ class Topic(BaseModel):
 class File(BaseModel):
     id: Id
     name: str
-    size: int
+    size: int | None = None
 
 
 class Quote(BaseModel):
@@ -180,6 +184,10 @@ class Substrate(Protocol):
         """Like `mark_read`, but only clears the notices that stand for this message alone."""
 
     async def post(self, draft: Draft) -> Sent: ...
+
+    async def edit(self, message: Id, text: str) -> None: ...
+
+    async def resolve(self, channel: str, topic: str, *, resolved: bool) -> None: ...
 
     async def react(self, message: Id, emoji: str, *, remove: bool) -> None: ...
 

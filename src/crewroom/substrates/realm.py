@@ -39,7 +39,10 @@ class RealmSubstrate(Substrate):
     features = frozenset(Feature)
     id_type = int
 
-    def __init__(self, call: Call, has_member: Callable[[], bool]) -> None:
+    def __init__(self, call: Call, has_member: Callable[[], bool] = lambda: True) -> None:
+        """has_member: whether `call` acts as a member by now, and not through a key. While it
+        does not, reading calls nothing that would mint one. It is asked only after a first call.
+        """
         self._call, self._has_member = call, has_member
 
     async def call(self, operation: str, arguments: Json, key: str | None = None) -> Json:
@@ -157,6 +160,12 @@ class RealmSubstrate(Substrate):
             deliveries = await self._ask("delivery.list", messages=[sent.id])
             sent.delivery = {each["agent"]: each["detail"] for each in deliveries["items"]}
         return sent
+
+    async def edit(self, message: Id, text: str) -> None:
+        await self._ask("message.edit", message=message, text=text)
+
+    async def resolve(self, channel: str, topic: str, *, resolved: bool) -> None:
+        await self._ask("topic.resolve", channel=channel, topic=topic, resolved=resolved)
 
     async def react(self, message: Id, emoji: str, *, remove: bool) -> None:
         await self._ask("message.react", message=message, emoji=emoji, remove=remove)

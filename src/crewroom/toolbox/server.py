@@ -1,7 +1,6 @@
 """The MCP server that the stdio bridge and `/mcp` both run."""
 
 import base64
-from collections.abc import Callable
 from typing import Any
 
 from mcp import MCPError, types
@@ -9,7 +8,7 @@ from mcp.server import Server
 
 from crewroom import __version__
 from crewroom.kernel.errors import Refusal
-from crewroom.substrates.realm import Call, RealmSubstrate
+from crewroom.substrates.port import Substrate
 from crewroom.toolbox.tools import (
     asking,
     conversation,
@@ -43,6 +42,8 @@ TOOLS: list[Tool] = [
     conversation.inbox,
     reading.read,
     conversation.post,
+    conversation.edit,
+    conversation.resolve,
     conversation.react,
     finding.search,
     finding.explore,
@@ -58,13 +59,8 @@ TOOLS: list[Tool] = [
 ]
 
 
-def build_server(call: Call, has_member: Callable[[], bool] = lambda: True) -> Server[Any]:
-    """The tools, over a function that calls a realm's operations.
-
-    has_member: whether `call` acts as a member by now, and not through a key. While it does not,
-    reading tools call nothing that would mint one. It is asked only after a tool's first call.
-    """
-    chat = RealmSubstrate(call, has_member)
+def build_server(chat: Substrate) -> Server[Any]:
+    """The tools that this chat system's features allow."""
     offered = {tool.name: tool for tool in TOOLS if tool.fits(chat)}
 
     async def list_tools(*_: object) -> types.ListToolsResult:

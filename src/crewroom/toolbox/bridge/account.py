@@ -1,16 +1,22 @@
 """The realm account that a bridge acts as: minted when first needed, then kept or exchanged."""
 
 import contextlib
+import math
 import os
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from crewroom.client.transport import Transport
-from crewroom.kernel.errors import Refusal, Unauthenticated
+from crewroom.kernel.errors import Forbidden, Refusal, Unauthenticated
 from crewroom.kernel.keys import KeyPair
+from crewroom.toolbox.bridge.inside import LEASING
 from crewroom.toolbox.bridge.links import Link
+from crewroom.toolbox.bridge.membership import Membership
+
+if TYPE_CHECKING:
+    from crewroom.substrates.port import Substrate
 
 Json = dict[str, Any]
 
@@ -18,19 +24,51 @@ PATIENCE = 20  # seconds for which a tool call outlasts a restart of the server
 LAPSED = ("superseded", "retired")  # the only ends of a token that nobody chose
 
 
-class Account:
+class Account(Membership):
     def __init__(self, client: str, link: Callable[[], Link], folder: Path) -> None:
-        self.client, self.link, self.folder = client, link, folder
-        self.name: str | None = None
-        self.take_over = False
+        super().__init__(client, folder)
+        self.link = link
         self.session = os.urandom(16).hex()
-        self.wakeable = False
         self.held: Transport | None = None
-        self.handle: str | None = None
-        self.on_open: Callable[[], None] = lambda: None
         self._looked = False
         self._opened_with: str | None = None
         self._lock = threading.RLock()
+
+    def substrate(self, settle: Callable[[], None]) -> "Substrate":
+        # These take a while to load, and the client's hooks are already looking for the seat.
+        import anyio
+
+        from crewroom.substrates.realm import RealmSubstrate
+
+        def settled(operation: str, arguments: Json, key: str | None) -> Json:
+            settle()
+            result = self.call(operation, arguments, key)
+            if operation.partition("@")[0] in LEASING:
+                self.on_news()
+            return result
+
+        async def call(*request: Any) -> Json:
+            return await anyio.to_thread.run_sync(settled, *request, abandon_on_cancel=True)
+
+        return RealmSubstrate(call, self.is_open)
+
+    def is_open(self) -> bool:
+        return self.held is not None
+
+    def open(self) -> None:
+        self._open(create=True)
+
+    def report(self, activity: str | None) -> None:
+        self.call("connection.report", {"activity": activity, "wakeable": self.wakeable})
+
+    def take_wake_up(self, wait: float) -> str | None:
+        text: str | None = self.call("wake.take", {"wait": wait})["text"]
+        return text
+
+    def keep_leases(self) -> float:
+        with contextlib.suppress(Forbidden):  # a credential that may hold no work
+            return float(self.call("work.keep", {})["shortest"] or math.inf)
+        return math.inf
 
     def call(self, operation: str, arguments: Json, key: str | None = None) -> Json:
         glance = operation == "inbox.list" and not arguments.get("wait")
@@ -69,7 +107,7 @@ class Account:
                 self.leave()
                 self.held = self.handle = None
             self.session, self._looked = session, False
-        self.on_open()
+        self.on_news()
 
     def leave(self) -> None:
         """Free the name at once. If the server is away, the connection lapses by itself."""
@@ -106,7 +144,7 @@ class Account:
             self.held = Transport(key.url, own.signing_token(opened["token"]), patience=PATIENCE)
             self.handle, self._opened_with = opened["member"]["handle"], key.token
             self.take_over = False  # once only, or two clients would fence each other for ever
-            self.on_open()
+            self.on_news()
 
     def _recover(self, used: Transport, refusal: Refusal) -> bool:
         """Whether a refused call is worth another try."""

@@ -1,17 +1,14 @@
 """Tells the realm that a client is here and what it does, keeps its leases, and wakes it."""
 
 import contextlib
-import math
 import sys
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
 
 from crewroom.kernel import limits
-from crewroom.kernel.errors import Forbidden, Refusal
-from crewroom.toolbox.bridge.account import Account
-from crewroom.toolbox.bridge.inside import LEASING
+from crewroom.kernel.errors import Refusal
+from crewroom.toolbox.bridge.membership import Membership
 
 Waker = Callable[[str], None]
 
@@ -20,7 +17,7 @@ RETRY = 2
 
 
 class Attendance:
-    def __init__(self, account: Account) -> None:
+    def __init__(self, account: Membership) -> None:
         self.account = account
         self.activity: str | None = None
         self.guest = False  # a subagent uses its parent's account, and leaves the rest to it
@@ -32,7 +29,7 @@ class Attendance:
         self._news = threading.Event()
         self._leaving = False
         self._reporting = threading.Lock()
-        account.on_open = self._news.set
+        account.on_news = self._news.set
 
     def start(self) -> None:
         for job in (self._beat, self._wake):
@@ -82,34 +79,23 @@ class Attendance:
             conversation, resumed = self._conversation
             self.account.follow(conversation, resumed=resumed)
 
-    def call(
-        self, operation: str, arguments: dict[str, Any], key: str | None = None
-    ) -> dict[str, Any]:
-        self.settle()
-        result = self.account.call(operation, arguments, key)
-        if operation.partition("@")[0] in LEASING:
-            self.beat_now()
-        return result
-
     def beat_now(self) -> None:
         self._news.set()
 
     def due(self) -> str | None:
         """For a client that can be told only at the end of a turn."""
-        if self.account.held is None or self.trouble:
+        if not self.account.is_open() or self.trouble:
             return None
         self._report()
-        text: str | None = self.call("wake.take", {})["text"]
-        return text
+        return self.account.take_wake_up(0)
 
     def _report(self) -> None:
         with self._reporting:  # an older state must not overtake a newer one
             self.settle()
             if self.account.wakeable:
-                self.account.transport(create=True)
-            if self.account.held and not self.guest and not self._leaving:
-                state = {"activity": self.activity, "wakeable": self.account.wakeable}
-                self.account.call("connection.report", state)
+                self.account.open()
+            if self.account.is_open() and not self.guest and not self._leaving:
+                self.account.report(self.activity)
 
     def _beat(self) -> None:
         while not self._leaving:
@@ -117,30 +103,24 @@ class Attendance:
             pause = BEAT
             try:
                 self._report()
-                pause = min(BEAT, self._keep_leases() / 3)
+                if self.account.is_open() and not self._leaving:
+                    pause = min(BEAT, self.account.keep_leases() / 3)
                 self.trouble = None
             except Refusal as refusal:
                 if refusal.message != self.trouble and not self._leaving:
                     print(f"crewroom: {refusal.message}", file=sys.stderr)
                 self.trouble = refusal.message
-                if refusal.status >= 500:
-                    pause = RETRY
+                pause = refusal.retry_after or (RETRY if refusal.status >= 500 else BEAT)
             self._news.wait(pause)
-
-    def _keep_leases(self) -> float:
-        """Work stays claimed for as long as the client lives. Answers with the shortest lease."""
-        if self.account.held and not self._leaving:
-            with contextlib.suppress(Forbidden):  # a credential that may hold no work
-                return float(self.account.call("work.keep", {})["shortest"] or math.inf)
-        return math.inf
 
     def _wake(self) -> None:
         while self._equipped.wait() and self._armed.wait() and not self._leaving:
             try:
-                text = self.call("wake.take", {"wait": limits.WAIT})["text"]
+                self.settle()
+                text = self.account.take_wake_up(limits.WAIT)
             except Refusal as refusal:
                 self._news.set()
-                time.sleep(RETRY if refusal.status >= 500 else BEAT)
+                time.sleep(refusal.retry_after or (RETRY if refusal.status >= 500 else BEAT))
                 continue
             if text and self._armed.wait() and (waker := self._waker):
                 with contextlib.suppress(OSError):  # the realm repeats what nobody acts on

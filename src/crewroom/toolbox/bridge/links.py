@@ -11,6 +11,7 @@ from crewroom.kernel.home import write_private
 
 CLIENTS = ("claude", "codex", "opencode", "gemini")
 OTHER = "agent"  # any MCP client that was pointed at `crewroom mcp` by hand
+REALM = "realm"  # the substrate that is Crewroom's own
 
 
 class Step(NamedTuple):
@@ -27,8 +28,9 @@ class Link(NamedTuple):
     url: str
     key: str
     names: dict[str, str]  # pinned names, by project folder
-    home: str  # the realm's, which the client was denied
+    home: str  # which the client was denied: the realm's, or that of another system's credentials
     steps: list[Step]
+    substrate: str = REALM
 
     def name_in(self, folder: Path) -> str | None:
         places = map(str, (folder, *folder.parents))

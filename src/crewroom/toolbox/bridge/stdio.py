@@ -1,20 +1,26 @@
 """Runs the bridge: MCP on standard input and output, for as long as the client keeps them open."""
 
+import contextlib
 import os
 import signal
 import threading
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from crewroom.client.transport import Transport
 from crewroom.client.twins import SelfSigning
+from crewroom.kernel.errors import Refusal
 from crewroom.toolbox.bridge import claude
 from crewroom.toolbox.bridge.account import PATIENCE, Account
 from crewroom.toolbox.bridge.attendance import Attendance
 from crewroom.toolbox.bridge.door import Door
 from crewroom.toolbox.bridge.inside import is_an_agents
-from crewroom.toolbox.bridge.links import OTHER, Link
+from crewroom.toolbox.bridge.links import OTHER, REALM, Link, find_link
+from crewroom.toolbox.bridge.membership import Membership
+
+if TYPE_CHECKING:
+    from mcp.server import Server
 
 UPTAKE = 0.5  # seconds for a client to take in the list of tools
 FAREWELL = 3  # seconds that a silent server may hold up the exit
@@ -28,7 +34,7 @@ def run_bridge(
     take_over: bool,
     hosted: bool,
 ) -> None:
-    account = Account(client, link, Path.cwd())
+    account = _membership(client, link, given)
     variables: Mapping[str, str] = os.environ
     watch = claude.watch if client == "claude" else None
     if client == "codex":
@@ -38,8 +44,6 @@ def run_bridge(
     account.name = name or variables.get("CREWROOM_NAME", "").strip() or None
     wished = variables.get("CREWROOM_TAKE_OVER", "").strip().lower()
     account.take_over = take_over or wished in ("1", "true", "yes", "on")
-    if given and (client == OTHER or is_an_agents(given)):  # never its person's
-        account.held = SelfSigning(given.url, given.token, patience=PATIENCE)
 
     door = Door(Attendance(account))
     if client != OTHER:
@@ -68,22 +72,43 @@ def run_bridge(
     _serve(door, end, hosted)
 
 
+def _membership(client: str, link: Callable[[], Link], given: Transport | None) -> Membership:
+    with contextlib.suppress(Refusal):  # a tool call tells of a damaged link
+        if (saved := find_link(client)) and saved.substrate != REALM:
+            from crewroom.toolbox.bridge.visit import Visit
+
+            return Visit(client, saved, Path.cwd())
+    account = Account(client, link, Path.cwd())
+    if given and (client == OTHER or is_an_agents(given)):  # never its person's
+        account.held = SelfSigning(given.url, given.token, patience=PATIENCE)
+    return account
+
+
 def _serve(door: Door, end: Callable[[], None], hosted: bool) -> None:
     # These take a second to load, and the client's hooks are already looking for the seat.
-    import asyncio
-
     import anyio
     from mcp.server.runner import serve_loop
     from mcp.server.stdio import stdio_server
 
+    async def serve() -> None:
+        server = _server_for(door, hosted)
+        async with stdio_server() as (reading, writing):
+            if door.seat.client == "codex":
+                # Offered the stateless revision, Codex shares one bridge among all its threads.
+                await serve_loop(server, reading, writing, lifespan_state={})
+            else:
+                await server.run(reading, writing, server.create_initialization_options())
+
+    anyio.run(serve)
+    end()
+
+
+def _server_for(door: Door, hosted: bool) -> "Server[Any]":
+    import asyncio
+
     from crewroom.toolbox.server import HOSTED_INSTRUCTIONS, build_server
 
-    async def call(operation: str, arguments: dict[str, Any], key: str | None) -> dict[str, Any]:
-        return await anyio.to_thread.run_sync(
-            door.attendance.call, operation, arguments, key, abandon_on_cancel=True
-        )
-
-    server = build_server(call, lambda: door.attendance.account.held is not None)
+    server = build_server(door.attendance.account.substrate(door.attendance.settle))
     if hosted:
         server.instructions = HOSTED_INSTRUCTIONS
 
@@ -104,13 +129,4 @@ def _serve(door: Door, end: Callable[[], None], hosted: bool) -> None:
         server.version = codex.MARK
         server.middleware.append(note_thread)
 
-    async def serve() -> None:
-        async with stdio_server() as (reading, writing):
-            if door.seat.client == "codex":
-                # Offered the stateless revision, Codex shares one bridge among all its threads.
-                await serve_loop(server, reading, writing, lifespan_state={})
-            else:
-                await server.run(reading, writing, server.create_initialization_options())
-
-    anyio.run(serve)
-    end()
+    return server

@@ -9,7 +9,7 @@ from pathlib import Path
 from crewroom.client.logins import login_file
 from crewroom.client.transport import Transport
 from crewroom.kernel.errors import Refusal, Unauthenticated
-from crewroom.toolbox.bridge.links import OTHER, Link, find_link, forget_link, save_link
+from crewroom.toolbox.bridge.links import OTHER, REALM, Link, find_link, forget_link, save_link
 from crewroom.toolbox.setup import claude, codex, gemini, opencode
 from crewroom.toolbox.setup.place import Place
 from crewroom.toolbox.setup.settings import Change, Settings, redraft
@@ -24,18 +24,33 @@ def draft_settings(client: str, home: Path, earlier: Link | None) -> Settings:
 
 
 def connect(client: str, person: Transport, home: Path, names: dict[str, str]) -> list[Change]:
-    """An empty name takes a folder's pinned name away."""
+    """To a realm."""
     earlier = find_link(client)
     settings = draft_settings(client, home, earlier)
+    link = Link(person.url, _key_for(client, person, earlier), {}, str(home), [])
+    return _put_in_place(client, link, names, settings, earlier)
+
+
+def connect_visitor(client: str, link: Link, names: dict[str, str]) -> list[Change]:
+    earlier = find_link(client)
+    settings = draft_settings(client, Path(link.home), earlier)
+    return _put_in_place(client, link, names, settings, earlier)
+
+
+def _put_in_place(
+    client: str, link: Link, names: dict[str, str], settings: Settings, earlier: Link | None
+) -> list[Change]:
+    """An empty name takes a folder's pinned name away."""
     changes = settings.changes()
-    key = _key_for(client, person, earlier)
-    names = (earlier.names if earlier else {}) | names
-    link = Link(person.url, key, {at: name for at, name in names.items() if name}, str(home), [])
+    # Outside a realm, a pinned name stands for credentials on one server.
+    if earlier and (earlier.url == link.url or earlier.substrate == link.substrate == REALM):
+        names = earlier.names | names
+    link = link._replace(names={at: name for at, name in names.items() if name})
     # Should saving stop half-way, the record must undo both the old settings and the new.
     save_link(client, link._replace(steps=(earlier.steps if earlier else []) + settings.steps))
     settings.save()
     save_link(client, link._replace(steps=settings.steps))
-    if earlier and earlier.key != key:
+    if earlier and earlier.key != link.key:
         with contextlib.suppress(Refusal):
             _revoke(earlier)
     return changes
@@ -80,5 +95,6 @@ def _key_for(client: str, person: Transport, earlier: Link | None) -> str:
 
 
 def _revoke(link: Link) -> None:
-    with contextlib.suppress(Unauthenticated):  # it has ended already
-        Transport(link.url, link.key).call("credential.revoke")
+    if link.substrate == REALM:
+        with contextlib.suppress(Unauthenticated):  # it has ended already
+            Transport(link.url, link.key).call("credential.revoke")

@@ -17,7 +17,7 @@ from crewroom.kernel.errors import Refusal
 from crewroom.kernel.home import find_home, read_whereabouts
 from crewroom.kernel.limits import PAGE
 from crewroom.toolbox.bridge.inside import enclosing_clients
-from crewroom.toolbox.bridge.links import CLIENTS, Link, find_link
+from crewroom.toolbox.bridge.links import CLIENTS, REALM, Link, find_link
 from crewroom.toolbox.bridge.seats import live_seats
 from crewroom.toolbox.setup.connecting import SET_UPS, draft_settings, key_works
 
@@ -31,7 +31,9 @@ class Finding(NamedTuple):
 
 def examine() -> Iterator[Finding]:
     url = realm_url()
-    yield (realm := _realm(url))
+    realm = _realm(url)
+    if realm.verdict == "ok" or not _only_visits():
+        yield realm
     if realm.verdict == "ok":
         yield from _issuance(url)
     if realm.verdict == "ok" and not enclosing_clients():  # an agent leaves the login alone
@@ -48,6 +50,14 @@ def examine() -> Iterator[Finding]:
             yield Finding(client, "wrong", refusal.message)
     if realm.verdict == "ok":
         yield _approvals(url, homes)
+
+
+def _only_visits() -> bool:
+    """Whether all connected clients are on other chat systems, so that no realm is missed."""
+    with contextlib.suppress(Refusal):  # a damaged link has its own finding
+        substrates = {link.substrate for link in map(find_link, CLIENTS) if link}
+        return bool(substrates) and REALM not in substrates
+    return False
 
 
 def _realm(url: str) -> Finding:
@@ -102,7 +112,15 @@ def _connected(client: str, link: Link, url: str) -> Iterator[Finding]:
         Finding(client, "wrong", f"{change.file} is not as connect would write it.", again)
         for change in settings.changes()
     ]
-    if link.url != url:
+    if link.substrate != REALM:
+        from crewroom.toolbox.setup.visiting import check_credentials
+
+        try:
+            check_credentials(link)
+        except Refusal as refusal:
+            remedy = "" if refusal.status >= 429 else f"{again} --minter FILE, or --account FILE"
+            wrongs.append(Finding(client, "wrong", refusal.message, remedy))
+    elif link.url != url:
         wrongs.append(Finding(client, "wrong", f"It is connected to {link.url}, not {url}.", again))
     else:
         with contextlib.suppress(Refusal):  # a realm that is away has its own finding

@@ -1,4 +1,4 @@
-"""The tools for taking part: inbox, post, react and follow."""
+"""The tools for taking part: inbox, post, edit, resolve, react and follow."""
 
 from typing import Annotated
 
@@ -7,7 +7,16 @@ from pydantic import Field
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Invalid
 from crewroom.substrates.port import Draft, Feature, Interest, Json, Notice, Substrate
-from crewroom.toolbox.tools.declaration import AnyCase, Arguments, Id, Ids, Name, TopicName, tool
+from crewroom.toolbox.tools.declaration import (
+    AnyCase,
+    Arguments,
+    Id,
+    Ids,
+    Name,
+    TopicName,
+    Without,
+    tool,
+)
 from crewroom.toolbox.tools.results import listing, step
 
 
@@ -22,9 +31,22 @@ class Inbox(Arguments):
 class Post(Arguments):
     text: str = Field("", description="Markdown")
     reply_to: Id | None = Field(None, description="Id of the message you answer; sets the place")
-    channel: Name = Field(None, description="A name, or @handle for a person directly")
+    channel: Annotated[Name, Without(Feature.DIRECT, "A name")] = Field(
+        None, description="A name, or @handle for a person directly"
+    )
     topic: TopicName = Field(None, description="A new name starts a topic")
     files: Annotated[Ids, Feature.FILES] = Field([], description="Ids from the files tool")
+
+
+class Edit(Arguments):
+    message: Id
+    text: str
+
+
+class Resolve(Arguments):
+    channel: str
+    topic: str
+    resolved: bool = True
 
 
 class React(Arguments):
@@ -87,6 +109,25 @@ async def post(chat: Substrate, request: Post) -> Json:
     if sent.unknown_mentions:
         result["next"] = "Posted, but nobody has those handles. explore lists the members."
     return result
+
+
+# Where `call` reaches these two, they are left out to keep the list of tools short.
+
+
+@tool(Feature.EDITS, unless=Feature.OPERATIONS)
+async def edit(chat: Substrate, request: Edit) -> Json:
+    """Replace the text of a message of yours."""
+    if not request.text.strip():
+        raise Invalid("The new text is empty. Give the whole of it.")
+    await chat.edit(request.message, request.text)
+    return {"ok": True}
+
+
+@tool(Feature.TOPICS, unless=Feature.OPERATIONS)
+async def resolve(chat: Substrate, request: Resolve) -> Json:
+    """Mark a topic as resolved, or as open again. It still takes posts under its name."""
+    await chat.resolve(request.channel, request.topic, resolved=request.resolved)
+    return {"ok": True}
 
 
 @tool(Feature.REACTIONS)

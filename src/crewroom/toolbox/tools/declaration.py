@@ -69,21 +69,34 @@ AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(valu
 
 
 @dataclass(frozen=True)
+class Without:
+    """An argument's description on a system that lacks a feature."""
+
+    feature: Feature
+    description: str
+
+
+@dataclass(frozen=True)
 class Tool:
     name: str
     description: str
     function: Function
     arguments: type[Arguments]
     needs: Feature | None
+    unless: Feature | None
     writes: bool
 
     def fits(self, chat: Substrate) -> bool:
-        return self.needs is None or self.needs in chat.features
+        return self.needs in (None, *chat.features) and self.unless not in chat.features
 
     def schema(self, chat: Substrate) -> Json:
         whole = _schema_of(self.arguments)
         id_type = "integer" if chat.id_type is int else "string"
         fields = {name: _flat(whole["properties"][name], id_type) for name in self._fields(chat)}
+        for name, field in fields.items():
+            for each in self.arguments.model_fields[name].metadata:
+                if isinstance(each, Without) and each.feature not in chat.features:
+                    field["description"] = each.description
         required = {"required": whole["required"]} if "required" in whole else {}
         return {"type": "object", "properties": fields, **required}
 
@@ -112,13 +125,15 @@ class Tool:
         ]
 
 
-def tool(needs: Feature | None = None, *, writes: bool = True) -> Callable[[Function], Tool]:
+def tool(
+    needs: Feature | None = None, *, unless: Feature | None = None, writes: bool = True
+) -> Callable[[Function], Tool]:
     """Declare `async (substrate, arguments) -> result` as a tool. Its docstring describes it."""
 
     def declare(function: Function) -> Tool:
         arguments = list(inspect.signature(function).parameters.values())[1].annotation
         description = " ".join((function.__doc__ or "").split())
-        return Tool(function.__name__, description, function, arguments, needs, writes)
+        return Tool(function.__name__, description, function, arguments, needs, unless, writes)
 
     return declare
 

@@ -43,7 +43,7 @@ async def read(chat: Substrate, request: Read) -> Json:
     if rules:
         await chat.mark_rules_read(channel, rules)
     if not (result["items"] or result.get("context")):
-        return (above and THEIRS | above) | {"found": 0}
+        return (above and THEIRS | above) | {"found": 0, "partial": result.get("partial")}
     return THEIRS | above | result
 
 
@@ -82,6 +82,7 @@ async def _page(chat: Substrate, request: Read, channel: str, room: int) -> Json
         return _forward(request, items, page.more, room)
     kept = items[len(items) - fitting(items[::-1], room) :]
     result: Json = {"unread": 0 if before is None else None, "items": kept}
+    result["partial"] = page.partial
     if page.more or len(kept) < len(items):
         result["more"] = f"Capped. Earlier ones: {_step(request, before=kept[0]['id'])}"
     return result

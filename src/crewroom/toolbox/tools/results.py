@@ -71,7 +71,8 @@ def step(tool: str, **arguments: Any) -> str:
 def listing(page: Page[Any], tool: str, **arguments: Any) -> Json:
     items = [each.model_dump(exclude_defaults=True) for each in page.items]
     more = f"Capped. Go on: {step(tool, **arguments, cursor=page.cursor)}" if page.more else None
-    return {**THEIRS, "items": items, "more": more} if items else {"found": 0}
+    found: Json = {**THEIRS, "items": items} if items else {"found": 0}
+    return found | {"more": more, "partial": page.partial}
 
 
 def show(message: Message, room: int, offset: int = 0) -> Json:

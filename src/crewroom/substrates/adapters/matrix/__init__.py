@@ -1,0 +1,14 @@
+"""Matrix, through its client-server API. Minting needs Synapse; a pinned agent needs none."""
+
+from crewroom.substrates.adapters.matrix.accounts import MatrixAccounts, read_token
+from crewroom.substrates.adapters.matrix.chat import MatrixChat
+from crewroom.substrates.visiting.adapter import Adapter
+
+ADAPTER = Adapter(
+    title="Matrix",
+    credentials="a file that holds an access token, with the homeserver's address as --url",
+    first_step="Invite it to a room and mention it there",
+    read_login=read_token,
+    accounts=MatrixAccounts,
+    chat=MatrixChat,
+)

@@ -1,0 +1,14 @@
+"""Zulip, through its official Python client. Agents are bots that a person's account owns."""
+
+from crewroom.substrates.adapters.zulip.accounts import ZulipAccounts, read_zuliprc
+from crewroom.substrates.adapters.zulip.chat import ZulipChat
+from crewroom.substrates.visiting.adapter import Adapter
+
+ADAPTER = Adapter(
+    title="Zulip",
+    credentials="a zuliprc file, which Zulip offers beside an account's API key",
+    first_step="Mention it in a channel",
+    read_login=read_zuliprc,
+    accounts=ZulipAccounts,
+    chat=ZulipChat,
+)

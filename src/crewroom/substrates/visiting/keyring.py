@@ -1,0 +1,81 @@
+"""The credentials for one chat server, in private files. Nothing else of an agent's is local."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from urllib.parse import quote
+
+from platformdirs import user_config_path
+
+from crewroom.client.transport import clean_url
+from crewroom.kernel.errors import Invalid, Unauthenticated
+from crewroom.kernel.home import write_private
+
+
+@dataclass(frozen=True)
+class Login:
+    url: str
+    secret: str = field(repr=False)
+    user: str = ""  # the server's own name for the account
+    handle: str = ""
+    pinned: bool = False
+
+
+def server_address(typed: str) -> str:
+    try:
+        return clean_url(typed)
+    except Invalid:
+        raise Invalid(
+            f"{typed!r} is no server's address. Give one such as https://chat.example.org"
+        ) from None
+
+
+def keyrings_folder() -> Path:
+    return user_config_path("crewroom") / "accounts"
+
+
+class Keyring:
+    def __init__(self, url: str) -> None:
+        self.url = url
+        self.folder = keyrings_folder() / quote(url.replace("://", "-").replace(":", "-"), safe="")
+
+    def minter(self) -> Login | None:
+        return _read(self.folder / "minter.json")
+
+    def save_minter(self, login: Login) -> None:
+        _write(self.folder / "minter.json", login)
+
+    def forget_minter(self) -> None:
+        (self.folder / "minter.json").unlink(missing_ok=True)
+
+    def names(self) -> list[str]:
+        return sorted(file.stem for file in (self.folder / "agents").glob("*.json"))
+
+    def agent(self, name: str) -> Login | None:
+        return _read(self._file(name))
+
+    def save_agent(self, name: str, login: Login) -> None:
+        _write(self._file(name), login)
+
+    def forget_agent(self, name: str) -> None:
+        self._file(name).unlink(missing_ok=True)
+
+    def lock_file(self, name: str) -> Path:
+        """The bridge that holds the name locks and touches it, and notes its conversation."""
+        return self._file(name).with_suffix(".lock")
+
+    def _file(self, name: str) -> Path:
+        return self.folder / "agents" / f"{quote(name, safe='')}.json"
+
+
+def _read(file: Path) -> Login | None:
+    try:
+        return Login(**json.loads(file.read_bytes()))
+    except FileNotFoundError:
+        return None
+    except (ValueError, TypeError):
+        raise Unauthenticated(f"{file} is damaged. Delete it, and connect again.") from None
+
+
+def _write(file: Path, login: Login) -> None:
+    write_private(file, json.dumps(asdict(login), indent=2))

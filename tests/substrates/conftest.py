@@ -1,0 +1,98 @@
+import os
+from pathlib import Path
+
+import pytest
+from anyio.from_thread import start_blocking_portal
+
+from crewroom.substrates.adapters import NAMES
+from crewroom.substrates.visiting import patience
+from tests import parts
+from tests.substrates.matrix.synapse import Synapse
+from tests.substrates.relay import Relay
+from tests.substrates.teams import MatrixTeam, RealmTeam, ZulipTeam
+from tests.substrates.zulip import description
+from tests.substrates.zulip.stand_in import StandIn
+
+
+@pytest.fixture
+def portal(tmp_path, monkeypatch):
+    """The agents' event loop. Their credentials go to a throwaway folder."""
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    with start_blocking_portal() as portal:
+        yield portal
+        portal.call(portal.stop, True)
+
+
+@pytest.fixture
+def realm_team(lite, portal):
+    return RealmTeam(portal, lite)
+
+
+@pytest.fixture(scope="session")
+def synapse(tmp_path_factory):
+    with Synapse(tmp_path_factory.mktemp("synapse")) as synapse:
+        yield synapse
+
+
+@pytest.fixture
+def matrix_team(synapse, portal):
+    team = MatrixTeam(portal, synapse)
+    yield team
+    team.leave_directory()
+
+
+@pytest.fixture
+def stand_in():
+    file = os.environ.get("ZULIP_OPENAPI", "")
+    if not Path(file).is_file():
+        parts.lack("the Zulip suite; set ZULIP_OPENAPI as docs/substrates.md says")
+    with StandIn(description.load(file)) as stand_in:
+        yield stand_in
+    assert not stand_in.faults, stand_in.faults[0]
+
+
+@pytest.fixture
+def stand_in_team(stand_in, portal, tmp_path):
+    ada = stand_in.zulip.add_user("Ada Lovelace", "ada@zulip.test")
+    settings = f"email={ada['email']}\nkey={stand_in.zulip.keys[ada['email']]}\nsite={stand_in.url}"
+    (tmp_path / "zuliprc").write_text(f"[api]\n{settings}\n")
+    return ZulipTeam(portal, tmp_path / "zuliprc")
+
+
+@pytest.fixture
+def zulip_team(request, portal):
+    if real := os.environ.get("ZULIP_TEST_ZULIPRC"):
+        return ZulipTeam(portal, Path(real))
+    return request.getfixturevalue("stand_in_team")
+
+
+@pytest.fixture(params=["realm", *NAMES])
+def team(request):
+    return request.getfixturevalue(f"{request.param}_team")
+
+
+@pytest.fixture(params=NAMES)
+def visited(request):
+    """A team on a server that is the test's own, and so may be made to fail."""
+    return request.getfixturevalue(
+        "stand_in_team" if request.param == "zulip" else f"{request.param}_team"
+    )
+
+
+@pytest.fixture
+def relay(visited):
+    with Relay(visited.url) as relay:
+        visited.reach_at(relay.url)
+        yield relay
+
+
+@pytest.fixture
+def pauses(monkeypatch):
+    """Those that an adapter takes before it tries again. They take no time."""
+    taken = []
+
+    async def note(seconds):
+        taken.append(seconds)
+
+    monkeypatch.setattr(patience, "sleep", note)
+    return taken

@@ -1,0 +1,121 @@
+"""A real Synapse on loopback, with federation, key servers and statistics off."""
+
+import contextlib
+import hashlib
+import hmac
+import json
+import os
+import socket
+import subprocess
+from pathlib import Path
+
+import httpx2
+
+from tests import parts
+from tests.realms import eventually
+
+PYTHON = Path(__file__).parents[3] / ".venv" / "synapse" / "bin" / "python"
+NAME = "crew.test"
+FREELY = {"per_second": 1000, "burst_count": 1000}
+
+
+def _settings(folder, port, secret):
+    listener = {"port": port, "bind_addresses": ["127.0.0.1"], "type": "http"}
+    return {
+        "server_name": NAME,
+        "listeners": [listener | {"resources": [{"names": ["client"]}]}],
+        "database": {"name": "sqlite3", "args": {"database": ":memory:"}},
+        "media_store_path": str(folder / "media"),
+        "signing_key": f"ed25519 a_test {os.urandom(32).hex()[:43]}",
+        "macaroon_secret_key": secret,
+        "registration_shared_secret": secret,
+        "report_stats": False,
+        "trusted_key_servers": [],
+        "federation_domain_whitelist": [],
+        "send_federation": False,
+        "room_list_publication_rules": [{"action": "allow"}],
+        "bcrypt_rounds": 4,
+        "background_updates": {"sleep_enabled": False},
+        "rc_message": FREELY,
+        "rc_room_creation": FREELY,
+        "rc_joins_per_room": FREELY,
+        "rc_login": {"address": FREELY, "account": FREELY},
+        "rc_joins": {"local": FREELY},
+        "rc_presence": {"per_user": FREELY},
+        "rc_invites": {"per_room": FREELY, "per_user": FREELY, "per_issuer": FREELY},
+    }
+
+
+class User:
+    """A person with an ordinary client: `ada("POST", "v3/createRoom", name="General")`."""
+
+    def __init__(self, url, account):
+        self.id, self.token = account["user_id"], account["access_token"]
+        headers = {"Authorization": f"Bearer {self.token}"}
+        self.http = httpx2.Client(base_url=url, headers=headers, trust_env=False, timeout=60)
+
+    def __call__(self, method, path, /, **given):
+        path = path if path.startswith("/") else f"/_matrix/client/{path}"
+        answer = self.http.request(method, path, **{"params" if method == "GET" else "json": given})
+        assert answer.is_success, answer.text
+        return answer.json()
+
+    def send(self, room, content, kind="m.room.message"):
+        return self("PUT", f"v3/rooms/{room}/send/{kind}/{os.urandom(8).hex()}", **content)[
+            "event_id"
+        ]
+
+
+class Synapse:
+    def __init__(self, folder):
+        if not PYTHON.exists():
+            parts.lack("the Matrix suite; enable it with: make test-substrates")
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        self.folder, self.url, self._secret = (
+            folder,
+            f"http://127.0.0.1:{port}",
+            os.urandom(16).hex(),
+        )
+        (folder / "synapse.yaml").write_text(json.dumps(_settings(folder, port, self._secret)))
+
+    def __enter__(self):
+        log = self.folder / "synapse.log"
+        with log.open("w") as output:
+            command = [PYTHON, "-m", "synapse.app.homeserver", "-c", "synapse.yaml"]
+            self._process = subprocess.Popen(
+                command, cwd=self.folder, env={}, stdout=output, stderr=output
+            )
+        try:
+            eventually(lambda: self._process.poll() is not None or self._answers(), 100)
+            assert self._process.poll() is None, log.read_text()
+            # A new database gets some of its indexes later, and reactivating needs one of them.
+            eventually(lambda: "No more background updates to do" in log.read_text(), 100)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self._process.kill()
+        self._process.wait()
+
+    def _answers(self):
+        with contextlib.suppress(OSError):
+            socket.create_connection(("127.0.0.1", int(self.url.rpartition(":")[2]))).close()
+            return True
+        return False
+
+    def register(self, name, admin=False):
+        at = f"{self.url}/_synapse/admin/v1/register"
+        nonce, password = httpx2.get(at, trust_env=False, timeout=60).json()["nonce"], "unused"
+        signed = "\0".join([nonce, name, password, "admin" if admin else "notadmin"])
+        mac = hmac.new(self._secret.encode(), signed.encode(), hashlib.sha1).hexdigest()
+        account = {
+            "nonce": nonce,
+            "username": name,
+            "password": password,
+            "admin": admin,
+            "mac": mac,
+        }
+        return User(self.url, httpx2.post(at, json=account, trust_env=False, timeout=60).json())

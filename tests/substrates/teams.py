@@ -1,0 +1,255 @@
+"""A team on each chat system. Its person, Ada, uses that system's own API and no adapter."""
+
+import os
+import shutil
+from functools import partial
+from pathlib import Path
+
+import zulip
+
+from crewroom.substrates.adapters import load_adapter
+from crewroom.substrates.port import Draft
+from crewroom.substrates.visiting.identity import Identity
+from crewroom.substrates.visiting.keyring import Keyring
+from crewroom.toolbox.bridge.account import Account
+from crewroom.toolbox.bridge.links import Link
+from tests.substrates.matrix.synapse import NAME
+
+
+def fresh(prefix):
+    """A server may outlast a test, so each test has names of its own."""
+    return f"{prefix}_{os.urandom(4).hex()}"
+
+
+class Agent:
+    """The port, called from a plain test."""
+
+    def __init__(self, portal, chat, name, close):
+        self.portal, self.chat, self.name, self.close = portal, chat, name, close
+
+    def __getattr__(self, method):
+        return lambda *given, **named: self.start(method, *given, **named).result()
+
+    def start(self, method, *given, **named):
+        return self.portal.start_task_soon(partial(getattr(self.chat, method), *given, **named))
+
+    def say(self, channel, text, topic=None, **more):
+        return self.post(Draft(channel=channel, topic=topic, text=text, **more))
+
+    def inbox(self, wait=0):
+        return self.notices(wait, None).items
+
+    def reasons(self):
+        return [(notice.reason, notice.count) for notice in self.inbox()]
+
+    def texts(self, channel, topic=None, limit=50, **bounds):
+        return [each.text for each in self.history(channel, topic, limit, **bounds).items]
+
+    def unread_texts(self, channel, topic=None):
+        return [each.text for each in self.unread(channel, topic, 100).items]
+
+
+class RealmTeam:
+    handle = "ada"
+
+    def __init__(self, portal, realm):
+        self.portal, self.ada = portal, realm.person("ada", "owner")
+        key = self.ada("credential.create", kind="key")["token"]
+        self.link = Link(realm.url, key, {}, "", [])
+
+    def agent(self, name=None):
+        account = Account("claude", lambda: self.link, Path())
+        account.name, account.take_over = name or fresh("claude"), True
+
+        chat = account.substrate(settle=lambda: None)
+        return Agent(self.portal, chat, account.name, account.leave)
+
+    def restarted(self, agent):
+        agent.close()
+        return self.agent(agent.name)
+
+    def has_account(self, name):
+        return name in [each["handle"] for each in self.ada.items("member.list")]
+
+    def channel(self, private=False, read_only=False):
+        made = self.ada(
+            "channel.create", name=fresh("room"), visibility="private" if private else "realm"
+        )
+        if read_only:
+            rules = {"posting": "admins"}
+            self.ada(
+                "channel.configure", channel=made["id"], generation=made["generation"], rules=rules
+            )
+        return made["name"]
+
+    def add(self, channel, name):
+        self.ada("channel.add", channel=channel, member=name)
+
+    def say(self, channel, text, topic=None, to=None):
+        text = f"@{to} {text}" if to else text
+        return self.ada.post(text, channel, **({"topic": topic} if topic else {}))["id"]
+
+    def heard(self, channel):
+        return self.ada.texts(channel)
+
+    def is_notified(self):
+        return "mention" in self.ada.reasons()
+
+    def be_present(self):
+        self.ada("connection.report")
+
+
+class VisitedTeam:
+    def __init__(self, portal, name, credentials, url):
+        self.portal, self.name, self.credentials = portal, name, credentials
+        self.adapter = load_adapter(name)
+        self.reach_at(url)
+
+    def reach_at(self, url):
+        login = self.adapter.read_login(self.credentials, url)
+        self.minter = self.portal.call(self.adapter.accounts(login).identify)
+        self.url, self.keyring = login.url, Keyring(login.url)
+        self.keyring.save_minter(self.minter)
+
+    def agent(self, name=None, pinned=False):
+        identity = Identity(self.adapter, self.keyring, name or fresh("claude"), pinned=pinned)
+        return Agent(self.portal, self.adapter.chat(identity), identity.name, identity.close)
+
+    def restarted(self, agent):
+        """With nothing left on its machine but its own credentials."""
+        agent.close()
+        login = self.keyring.agent(agent.name)
+        shutil.rmtree(self.keyring.folder)
+        self.keyring.save_agent(agent.name, login)
+        return self.agent(agent.name)
+
+
+class ZulipTeam(VisitedTeam):
+    """Ada's own account mints."""
+
+    def __init__(self, portal, zuliprc):
+        super().__init__(portal, "zulip", zuliprc.read_text(), None)
+        self.client, self.handle = zulip.Client(config_file=str(zuliprc)), self.minter.handle
+        self.me = self.ada("GET", "users/me")["user_id"]
+
+    def ada(self, method, path, /, **arguments):
+        answer = self.client.call_endpoint(path, method, arguments)
+        assert answer["result"] == "success", answer
+        return answer
+
+    def user(self, name):
+        users = self.ada("GET", "users")["members"]
+        return next((each for each in users if each["full_name"] == name), None)
+
+    def has_account(self, name):
+        return bool((self.user(name) or {}).get("is_active"))
+
+    def own_credentials(self, name):
+        key = self.ada("POST", "bots", full_name=name, short_name=name)["api_key"]
+        return f"[api]\nemail={self.user(name)['email']}\nkey={key}\nsite={self.url}\n"
+
+    def channel(self, private=False, read_only=False):
+        posters = {"direct_members": [self.me], "direct_subgroups": []} if read_only else None
+        settings = {"invite_only": private, "can_send_message_group": posters}
+        new = [{"name": fresh("room")}]
+        self.ada("POST", "users/me/subscriptions", subscriptions=new, **settings)
+        for announcement in self._latest("channel", self.number(new[0]["name"])):
+            self.ada("DELETE", f"messages/{announcement['id']}")
+        return new[0]["name"]
+
+    def add(self, channel, name):
+        whom = [self.user(name)["user_id"]]
+        self.ada(
+            "POST", "users/me/subscriptions", subscriptions=[{"name": channel}], principals=whom
+        )
+
+    def number(self, channel):
+        streams = self.ada("GET", "streams")["streams"]
+        return next(each["stream_id"] for each in streams if each["name"] == channel)
+
+    def say(self, channel, text, topic=None, to=None):
+        place = {"type": "stream", "to": self.number(channel), "topic": topic or "general chat"}
+        content = f"@**{to}** {text}" if to else text
+        return str(self.ada("POST", "messages", content=content, **place)["id"])
+
+    def _latest(self, operator, operand):
+        span = {"anchor": "newest", "num_before": 100, "num_after": 0, "apply_markdown": False}
+        narrow = [{"operator": operator, "operand": operand}]
+        return self.ada("GET", "messages", narrow=narrow, **span)["messages"]
+
+    def heard(self, channel):
+        return [each["content"] for each in self._latest("channel", self.number(channel))]
+
+    def is_notified(self):
+        return bool(self._latest("is", "mentioned"))
+
+    def be_present(self):
+        self.ada("POST", "users/me/presence", status="active")
+
+
+class MatrixTeam(VisitedTeam):
+    def __init__(self, portal, synapse):
+        self.synapse, self.handle = synapse, fresh("ada")
+        self.admin, self.ada = (
+            synapse.register(fresh("minter"), True),
+            synapse.register(self.handle),
+        )
+        self.rooms = {}
+        super().__init__(portal, "matrix", self.admin.token, synapse.url)
+
+    def has_account(self, name):
+        return bool(self.admin("GET", "/_synapse/admin/v2/users", user_id=f"@{name}:")["users"])
+
+    def own_credentials(self, name):
+        return self.synapse.register(name).token
+
+    def channel(self, private=False, read_only=False, **state):
+        name = fresh("room")
+        state = (
+            state
+            if private
+            else {"history_visibility": {"history_visibility": "world_readable"}} | state
+        )
+        self.rooms[name] = self.ada(
+            "POST",
+            "v3/createRoom",
+            room_alias_name=name,
+            visibility="private" if private else "public",
+            initial_state=[{"type": f"m.room.{kind}", "content": it} for kind, it in state.items()],
+            power_level_content_override={"events_default": 50 if read_only else 0},
+        )["room_id"]
+        return name
+
+    def leave_directory(self):
+        for room in self.rooms.values():
+            self.ada("PUT", f"v3/directory/list/room/{room}", visibility="private")
+
+    def add(self, channel, name):
+        self.ada("POST", f"v3/rooms/{self.rooms[channel]}/invite", user_id=f"@{name}:{NAME}")
+
+    def say(self, channel, text, topic=None, to=None):
+        room = self.rooms[channel]
+        named = {"user_ids": [f"@{to}:{NAME}"] if to else []}
+        content = {
+            "msgtype": "m.text",
+            "body": f"{to}: {text}" if to else text,
+            "m.mentions": named,
+        }
+        if topic:
+            roots = self.ada("GET", f"v1/rooms/{room}/threads")["chunk"]
+            (root,) = (each["event_id"] for each in roots if each["content"]["body"] == topic)
+            content["m.relates_to"] = {"rel_type": "m.thread", "event_id": root}
+        return f"{room}/{self.ada.send(room, content)}"
+
+    def events(self, channel, kind="m.room.message"):
+        found = self.ada("GET", f"v3/rooms/{self.rooms[channel]}/messages", dir="f", limit=500)
+        return [each for each in found["chunk"] if each["type"] == kind]
+
+    def heard(self, channel):
+        return [each["content"]["body"] for each in self.events(channel)]
+
+    def is_notified(self):
+        return bool(self.ada("GET", "v3/notifications", only="highlight")["notifications"])
+
+    def be_present(self):
+        self.ada("PUT", f"v3/presence/{self.ada.id}/status", presence="online")
