@@ -157,7 +157,8 @@ class Realm:
         listeners = self.dispatcher.store.bell._listeners
 
         def servers_own():
-            return {*listeners.get(Line.SERVER_WORK, ()), *listeners.get(Line.RUNS, ())}
+            lines = (Line.SERVER_WORK, Line.RUNS, Line.ANY_NEWS)
+            return set().union(*(listeners.get(line, ()) for line in lines))
 
         eventually(lambda: len(set().union(*list(listeners.values())) - servers_own()) == calls)
 

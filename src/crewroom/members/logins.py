@@ -113,11 +113,11 @@ def answer(ctx: Context, request: AnswerLogin) -> Login:
         _ANSWER, login=login.id, state=state.value, approver_id=ctx.actor.credential_id
     ):
         raise Conflict("This login is answered already. Run crewroom login again if need be.")
-    ctx.ring(ctx.actor.id)
+    ctx.ring(Line.LOGINS)
     return get(ctx, request)
 
 
-@operation("login.finish", None, until=lambda outcome: bool(outcome.issued), hears=Line.ANY_NEWS)
+@operation("login.finish", None, until=lambda outcome: bool(outcome.issued), hears=Line.LOGINS)
 def finish(ctx: Context, request: FinishLogin) -> LoginOutcome:
     """Wait for the answer to login.start, and collect the token."""
     login = _found(ctx.db.first(_BY_DIGEST, digest=digest(request.secret), now=ctx.now))

@@ -1,7 +1,6 @@
 """The one way into a realm: authenticate, check the ceiling, validate, and run in a transaction."""
 
-import asyncio
-import contextlib
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -18,7 +17,7 @@ from crewroom.operations.registry import Operation, find_operation
 from crewroom.operations.shapes import Input, Output, Waiting
 from crewroom.operations.validation import validate
 from crewroom.store.base import Store, T
-from crewroom.store.bell import Line
+from crewroom.store.bell import Line, until_rung
 from crewroom.store.transaction import Transaction
 
 
@@ -128,7 +127,8 @@ class Dispatcher:
         """All that can be done before the write transaction is, so that it stays short."""
         ctx = self._enter(db, operation, token)
         request = validate(operation, arguments)
-        if isinstance(request, Waiting) and request.wait and operation.hears != Line.ANY_NEWS:
+        for_anyone = operation.hears in (Line.LOGINS, Line.EVENTS)
+        if isinstance(request, Waiting) and request.wait and not for_anyone:
             require_member(ctx.actor)
         prepared = (operation.prepare(ctx, request),) if operation.prepare else ()
         receipt = None
@@ -160,16 +160,15 @@ class Dispatcher:
 
     async def _wait(self, call: _Call, seconds: float) -> Output:
         """Holds no thread and no connection between looks."""
-        deadline = asyncio.get_running_loop().time() + seconds
+        deadline = time.monotonic() + seconds
         with self.store.bell.listen(*filter(None, [call.actor.id, call.operation.hears])) as rung:
             while True:
                 reply = await self._attempt(call)
-                late = asyncio.get_running_loop().time() >= deadline
-                if _is_final(call.operation, reply) or late or self.draining:
+                left = deadline - time.monotonic()
+                if _is_final(call.operation, reply) or left <= 0 or self.draining:
                     return reply
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout_at(deadline):
-                        await rung.wait()
+                if not await until_rung(rung, left):
+                    return reply
                 rung.clear()
 
 

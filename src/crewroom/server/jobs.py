@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from functools import partial
 
 import structlog
 
@@ -15,7 +16,8 @@ from crewroom.operations.dispatch import Dispatcher
 from crewroom.realm.alerts import Alerts, send_alerts
 from crewroom.realm.webhooks import due_webhooks, send_webhook
 from crewroom.realm.wiring import CHORES, TIMERS
-from crewroom.store.bell import Line
+from crewroom.store.bell import Line, until_rung
+from crewroom.views.events import audience_after
 
 GRACE = 5  # seconds for what is under way to finish when the server stops
 
@@ -89,9 +91,20 @@ async def _carry_out(realm: Dispatcher, errands: set[asyncio.Task[None]]) -> Non
                     task.add_done_callback(finished)
                     if realm.draining:
                         return
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(limits.SERVER_LEASE):
-                    await rung.wait()
+            await until_rung(rung, limits.SERVER_LEASE)
+
+
+async def _spread_news(realm: Dispatcher) -> None:
+    """One look at new events says whose streams they concern, so that the others sleep on."""
+    bell, cursor = realm.store.bell, None
+    with bell.listen(Line.ANY_NEWS) as rung:
+        while await rung.wait():
+            rung.clear()
+            since, cursor, audience = cursor, None, None
+            if bell.is_heard(Line.EVENTS):
+                with _surviving():
+                    cursor, audience = await realm.look(partial(audience_after, cursor=since))
+                bell.ring_on(Line.EVENTS, audience)
 
 
 @contextlib.asynccontextmanager
@@ -100,6 +113,7 @@ async def running_jobs(realm: Dispatcher, people: dict[str, Alerts]) -> AsyncIte
     sending: dict[int, asyncio.Task[None]] = {}
     carrier = asyncio.create_task(_carry_out(realm, errands))
     repeating = [
+        asyncio.create_task(_spread_news(realm)),
         asyncio.create_task(_every(1, lambda: run_each(realm, TIMERS))),
         asyncio.create_task(_every(limits.MINUTE, lambda: run_each(realm, CHORES))),
         asyncio.create_task(_every(_ALERT_PAUSE, lambda: alert_all(realm, people))),

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import errno
 import json
+import resource
 import socket
 from collections.abc import AsyncIterator, Iterator
 
@@ -21,6 +22,8 @@ from crewroom.server.connection import BoundedConnection
 from crewroom.server.hosting import running_agents
 from crewroom.server.jobs import GRACE, running_jobs
 
+_OPEN_FILES = 10_240  # the most that macOS grants
+
 log = structlog.get_logger()
 
 
@@ -34,6 +37,7 @@ class _Server(uvicorn.Server):
 @contextlib.asynccontextmanager
 async def serving(settings: Settings, clock: Clock = system_clock) -> AsyncIterator[Dispatcher]:
     """Serves for as long as the block runs."""
+    allow_many_connections()
     with sole_use(settings), _listen(settings) as listener:
         async with open_realm(settings, clock) as realm:
             config = uvicorn.Config(
@@ -61,6 +65,12 @@ async def serving(settings: Settings, clock: Clock = system_clock) -> AsyncItera
                     realm.drain()
                     await answering
     log.info("stopped")
+
+
+def allow_many_connections() -> None:
+    """Each is an open file, of which a process gets as few as 256 unless it asks for more."""
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, min(most, _OPEN_FILES)), most))
 
 
 def _listen(settings: Settings) -> socket.socket:

@@ -1,7 +1,7 @@
 """`GET /api/v1/events`: the operation `event.list`, repeated, as server-sent events."""
 
 from collections.abc import AsyncIterator
-from typing import Any, cast
+from typing import cast
 
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
@@ -9,32 +9,44 @@ from starlette.responses import Response, StreamingResponse
 from crewroom.kernel.errors import Refusal
 from crewroom.operations.dispatch import Dispatcher
 from crewroom.server.callers import read_call
-from crewroom.views.models import Events
+from crewroom.store.bell import Line, until_rung
+from crewroom.views.models import Event, Events
 
-_KEEP_ALIVE = 15
+_KEEP_ALIVE = 25  # seconds
+_QUIET_BEATS = 24  # then it looks unasked, which keeps its cursor young and its credential checked
+
+
+def _frames(events: list[Event], cursor: str | None) -> str:
+    text = "".join(f"id: {event.id}\ndata: {event.model_dump_json()}\n\n" for event in events)
+    # An id alone moves the client's cursor past what it may not see, and shows life.
+    return text or f"id: {cursor}\n\n"
 
 
 async def stream_events(request: Request) -> Response:
     realm: Dispatcher = request.app.state.realm
     token, _ = await read_call(request)
 
-    async def next_page(**arguments: Any) -> Events:
-        return cast(Events, await realm.call("event.list", arguments, token))
+    async def page_after(cursor: str | None) -> Events:
+        return cast(Events, await realm.call("event.list", {"cursor": cursor}, token))
 
     async def frames(page: Events) -> AsyncIterator[str]:
-        while True:
-            text = "".join(
-                f"id: {event.id}\ndata: {event.model_dump_json()}\n\n" for event in page.items
-            )
-            # An id alone moves the client's cursor past what it may not see, and shows life.
-            yield text or f"id: {page.cursor}\n\n"
-            if realm.draining:
-                return
-            try:
-                page = await next_page(cursor=page.cursor, wait=_KEEP_ALIVE)
-            except Refusal:
-                return  # the client reconnects, and is told why
+        with realm.store.bell.listen(Line.EVENTS, *filter(None, [reader.id])) as rung:
+            rung.set()  # for what has happened since the first page
+            while True:
+                yield _frames(page.items, page.cursor)
+                if realm.draining:
+                    return
+                for _ in range(0 if page.more else _QUIET_BEATS):
+                    if await until_rung(rung, _KEEP_ALIVE):
+                        break
+                    yield _frames([], page.cursor)
+                rung.clear()
+                try:
+                    page = await page_after(page.cursor)
+                except Refusal:
+                    return  # the client reconnects, and is told why
 
-    first = await next_page(cursor=request.headers.get("last-event-id", "").strip() or None)
+    first = await page_after(request.headers.get("last-event-id", "").strip() or None)
+    reader = await realm.identify(token)
     headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
     return StreamingResponse(frames(first), headers=headers, media_type="text/event-stream")

@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from enum import IntEnum
 
 
@@ -14,6 +14,16 @@ class Line(IntEnum):
     OPEN_WORK = -2  # that any member may claim
     SERVER_WORK = -3
     RUNS = -4
+    EVENTS = -5  # that this listener may see
+    LOGINS = -6
+
+
+async def until_rung(rung: asyncio.Event, seconds: float) -> bool:
+    """False if the time ran out first."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await rung.wait()
+    return rung.is_set()
 
 
 class Bell:
@@ -34,6 +44,16 @@ class Bell:
                 self._listeners[line].discard(rung)
                 if not self._listeners[line]:
                     del self._listeners[line]
+
+    def is_heard(self, line: Line) -> bool:
+        return line in self._listeners
+
+    def ring_on(self, line: Line, member_ids: Collection[int] | None) -> None:
+        """Of those who listen on the line, wake these members, or with None all."""
+        listening = self._listeners.get(line, set())
+        for also in [line] if member_ids is None else member_ids:
+            for rung in listening.intersection(self._listeners.get(also, ())):
+                rung.set()
 
     def ring(self, lines: Collection[int] | None) -> None:
         """None wakes everyone."""

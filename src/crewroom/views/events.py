@@ -6,18 +6,19 @@ from pydantic import model_validator
 from sqlalchemy import or_, select
 
 from crewroom.chat.access import READABLE, readable_messages
+from crewroom.chat.models import Visibility
 from crewroom.chat.showing import show_messages
-from crewroom.chat.tables import channels
+from crewroom.chat.tables import channels, memberships
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Conflict
-from crewroom.members.directory import READER, reader
+from crewroom.members.directory import READER, admin_ids, reader
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
 from crewroom.operations.shapes import Paged, Waiting
 from crewroom.store.bell import Line
 from crewroom.store.events import drop_events, events, valid_cursors
-from crewroom.store.statement import Statement, param
+from crewroom.store.statement import Statement, among, param
 from crewroom.views.models import Event, Events
 
 _WITH_MESSAGE = ("message.posted", "message.changed")
@@ -32,6 +33,25 @@ _AFTER = Statement(
     .order_by(_e.id)
     .limit(param("limit"))
 )
+_PLACES = Statement(
+    select(channels.c.id, channels.c.visibility, channels.c.overseen)
+    .select_from(events.outerjoin(channels, channels.c.id == _e.channel_id))
+    .where(_e.id > param("after"), _e.member_id.is_(None))  # those for one member ring that one
+    .distinct()
+)
+_INSIDE = Statement(select(memberships.c.member_id).where(among(memberships.c.channel_id, "ids")))
+
+
+def audience_after(ctx: Context, cursor: int | None) -> tuple[int, list[int] | None]:
+    """The cursor of now, and whom to wake for the events since. None is everyone."""
+    valid = valid_cursors(ctx.db)
+    if cursor is None or cursor not in valid:
+        return valid[-1], None
+    places = ctx.db.all(_PLACES, after=cursor)
+    if any(place.visibility != Visibility.PRIVATE for place in places):
+        return valid[-1], None
+    inside = ctx.db.column(_INSIDE, ids=[place.id for place in places]) if places else []
+    return valid[-1], inside + (admin_ids(ctx) if any(it.overseen for it in places) else [])
 
 
 class ListEvents(Paged, Waiting):
@@ -46,7 +66,7 @@ def _has_news(page: Events) -> bool:
     return bool(page.items or page.more)
 
 
-@operation("event.list", Scope.READ, until=_has_news, hears=Line.ANY_NEWS)
+@operation("event.list", Scope.READ, until=_has_news, hears=Line.EVENTS)
 def list_events(ctx: Context, request: ListEvents) -> Events:
     """List what happened after a cursor. Without one, it answers with the cursor of now."""
     valid = valid_cursors(ctx.db)

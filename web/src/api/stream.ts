@@ -4,7 +4,7 @@ import { call, isRefusal, request } from "./call";
 import { token } from "./token";
 import type { RealmEvent } from "./types";
 
-const SILENCE = 40_000; // the server shows life every 15 s
+const SILENCE = 40_000; // the server shows life every 25 s
 const HIDDEN_PAUSE = 10_000;
 
 export const link = signal<"connecting" | "live" | "lost">("connecting");

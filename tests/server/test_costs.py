@@ -1,0 +1,104 @@
+"""What the hot paths cost, counted in statements, and whom a post wakes."""
+
+import pytest
+
+from crewroom.operations.dispatch import Dispatcher
+from crewroom.store.transaction import Transaction
+from tests.realms import in_background
+from tests.wire import Stream, posted
+
+
+@pytest.fixture
+def statements(monkeypatch):
+    """`statements(call)` is how many that call runs. The server's own jobs do not count."""
+    ran, entered = [], []
+    enter = Dispatcher._enter
+
+    def entering(self, db, operation, token):
+        if token != self.installation.runner_token:
+            entered.append(db)
+        return enter(self, db, operation, token)
+
+    def noting(method):
+        return lambda db, *given, **values: ran.append(db) or method(db, *given, **values)
+
+    monkeypatch.setattr(Dispatcher, "_enter", entering)
+    for name in ("all", "run", "run_many"):
+        monkeypatch.setattr(Transaction, name, noting(getattr(Transaction, name)))
+
+    def count(call):
+        ran.clear()
+        call()
+        return sum(db in entered for db in ran)
+
+    return count
+
+
+@pytest.mark.parametrize("size", [1, 6])
+def test_the_hot_paths_run_as_many_statements_however_much_there_is(lite, statements, size):
+    ada, claude = lite.person("ada", "owner"), lite.agent("claude")
+    for n in range(size):
+        other = lite.agent(f"other{n}")
+        ada("channel.create", name=f"c{n}")
+        other.post("@ada a word", f"c{n}")
+        ada("message.react", message=other.post("A word")["id"], emoji="👍")
+        claude.task()
+    held = {}
+    calls = {
+        "post": lambda: claude.post("A word", key="once"),
+        "page": lambda: ada.texts(topic="chat"),
+        "channels": lambda: ada("channel.list"),
+        "topics": lambda: ada("topic.list"),
+        "inbox": ada.inbox,
+        "search": lambda: ada("message.search", query="word"),
+        "attention": lambda: ada("attention.list"),
+        "events": lambda: ada("event.list", cursor="0"),
+        "wake": claude.wake,
+        "create": claude.task,
+        "claim": lambda: held.update(claude.claim()),
+        "complete": lambda: claude("work.complete", **held),
+    }
+    assert {name: statements(call) for name, call in calls.items()} == {
+        "post": 12,
+        "page": 6,
+        "channels": 2,
+        "topics": 2,
+        "inbox": 3,
+        "search": 6,
+        "attention": 13,
+        "events": 7,
+        "wake": 4,
+        "create": 13,
+        "claim": 15,
+        "complete": 16,
+    }
+
+
+def test_a_post_wakes_only_those_it_concerns(realm, ada, bo, claude, codex, monkeypatch):
+    bo("channel.create", name="aside", visibility="private")
+    bo("channel.add", channel="aside", member="claude")
+    inside, outside = Stream(bo), [Stream(ada), Stream(codex)]
+    waits = [in_background(lambda it=it: it("wake.take", wait=50)) for it in (claude, codex)]
+    realm.until_waiting(5)
+    bo.post("For all")
+    for stream in (inside, *outside):
+        stream.until("For all")
+
+    looked, enter = [], Dispatcher._enter
+    monkeypatch.setattr(
+        Dispatcher, "_enter", lambda *given: looked.append(given[-1]) or enter(*given)
+    )
+    bo.post("@claude one", "aside")
+    assert waits[0].result(30)["text"]
+    for text in "abcdefgh":
+        bo.post(text, "aside")
+        inside.until(text)
+    # The first post, which was for all, may still have been waking them.
+    assert max(looked.count(ada.token), looked.count(codex.token)) <= 3
+
+    # With a second agent the channel is one that admins may read, so it concerns them too.
+    bo("channel.add", channel="aside", member="codex", confirm_oversight=True)
+    bo.post("@codex three", "aside")
+    for stream in outside:
+        assert posted(stream.until("@codex three"))[-1] == "@codex three"
+    assert waits[1].result(30)["text"]
