@@ -1,5 +1,6 @@
 """`crewroom serve`."""
 
+import gc
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -23,6 +24,7 @@ database_option = click.option(
 @click.option("--public-url", metavar="URL", help="The address at which others reach the realm.")
 def serve(folder: str | None, **options: Any) -> None:
     """Run a realm."""
+    gc.disable()  # what loading makes stays for good, and searching it is a quarter of a start
     import uvloop
 
     from crewroom.realm.settings import load_settings
@@ -40,6 +42,8 @@ async def _serve(settings: "Settings") -> None:
     from crewroom.members.invitations import founding_link
     from crewroom.server.running import serving
 
+    gc.freeze()
+    gc.enable()
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
