@@ -56,6 +56,7 @@ LIMITS = {
     "One member's reactions to a message": "{REACTIONS}",
     "A channel's or the realm's rules": "{RULES_LENGTH} characters",
     "A search": "{SEARCH_LENGTH} characters",
+    "An unread count stops at": "{UNREAD}; a channel's covers its {UNREAD_TOPICS} latest topics",
     "Events and a run's steps are kept for": "{RETENTION:time}",
     "A packet's record is kept for": "{PACKET_RETENTION:time}",
     "A deletion can be undone for": "{UNDO:time}",

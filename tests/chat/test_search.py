@@ -100,3 +100,16 @@ def test_tasks_are_found_as_they_now_stand_by_those_who_may_see_them(ada, bo):
     assert marked(ada, "coats from:ada", among="work") == ["Paint the gate|In green Two [coats]"]
     assert len(marked(ada, "gate", among="work")) == 2
     assert marked(ada, "fence", among="work") == marked(ada, "gate from:bo", among="work") == []
+
+
+def test_the_latest_messages_and_the_index_give_the_same_hits(ada, bo, monkeypatch):
+    ada("channel.create", name="aside", visibility="private")
+    for text in ("an apple", "apples", "a snapple", "ant", "an apple pie", "an applet"):
+        ada.post(text)
+        ada.post("an apple aside", "aside")
+    for glance in (1, 2, 6, 7):
+        monkeypatch.setattr("crewroom.chat.searching._GLANCE", glance)
+        assert found(bo, "apple") == ["an apple", "apples", "an apple pie", "an applet"]
+        assert found(bo, "apple an") == ["an apple", "an apple pie"]
+        page = bo("message.search", query="apple", limit=3)
+        assert found(bo, "apple", cursor=page["cursor"]) == ["an apple"]

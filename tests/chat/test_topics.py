@@ -1,3 +1,4 @@
+from crewroom.kernel import limits
 from tests.realms import refused
 
 
@@ -67,3 +68,17 @@ def test_topics_are_listed_by_recent_activity_in_pages(ada):
     first = ada("topic.list", channel="general", limit=2)
     rest = ada.items("topic.list", channel="general", cursor=first["cursor"])
     assert [topic["name"] for topic in first["items"] + rest] == ["a", "c", "b"]
+
+
+def test_unread_counts_stop_at_their_limits_and_reading_passes_over_nothing(ada, bo):
+    ada.post("Long ago", topic="old")
+    for _ in range(limits.UNREAD + 1):
+        ada.post("More", topic="long")
+    assert [each["unread"] for each in bo.items("topic.list")] == [limits.UNREAD, 1]
+    assert unread(bo) == limits.UNREAD
+    for n in range(limits.UNREAD_TOPICS):
+        bo.post("Mine", topic=f"new {n}")
+    assert unread(bo) == 0
+    assert bo.texts(unread=True, limit=2) == ["Long ago", "More"]
+    page = bo("topic.list", limit=limits.UNREAD_TOPICS)
+    assert [it["name"] for it in bo.items("topic.list", cursor=page["cursor"])] == ["long", "old"]

@@ -52,6 +52,7 @@ MESSAGES = (
 
 _CHANNEL_BY_ID = Statement(CHANNELS.where(channels.c.id == param("ref")))
 _CHANNEL_BY_NAME = Statement(CHANNELS.where(channels.c.name == param("ref")))
+_READABLE_IDS = Statement(select(channels.c.id).where(READABLE))
 _TOPIC = Statement(
     select(topics).where(topics.c.channel_id == param("channel"), topics.c.key == param("key"))
 )
@@ -87,6 +88,11 @@ def access_channel(ctx: Context, ref: int | str) -> Row:
     if channel := find_channel(ctx, ref):
         return channel
     raise NotFound(f"You can see no channel {ref!r}. channel.list shows those that you can.")
+
+
+def readable_channel_ids(ctx: Context) -> list[int]:
+    """Given these, a database finds the few rows of a reader who sees little without a scan."""
+    return ctx.db.column(_READABLE_IDS, **reader(ctx))
 
 
 def lock_channel(ctx: Context, ref: int | str) -> Row:

@@ -4,7 +4,7 @@ import re
 from typing import Annotated, Any
 
 from pydantic import AfterValidator
-from sqlalchemy import BigInteger, cast, func, select
+from sqlalchemy import func, select
 
 from crewroom.chat.access import (
     CHANNELS,
@@ -25,8 +25,8 @@ from crewroom.chat.models import (
     Visibility,
 )
 from crewroom.chat.roster import CONFIRM_OVERSIGHT, enrol, require_oversight
-from crewroom.chat.tables import channels, memberships, topics
-from crewroom.chat.unread import MUTED, UNREAD, with_position
+from crewroom.chat.tables import channels, memberships
+from crewroom.chat.unread import UNREAD_IN_CHANNEL
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Conflict, Forbidden, Invalid
 from crewroom.members.directory import READER, OneMember, access_active_member, plain_reader, reader
@@ -49,10 +49,7 @@ _SHOWN = CHANNELS.add_columns(
     select(members.c.handle).where(members.c.id == channels.c.owner_id).label("owner"),
     _own_setting("subscription", Subscription.NONE),
     _own_setting("desktop", Desktop.INBOX),
-    select(cast(func.coalesce(func.sum(UNREAD), 0), BigInteger))
-    .select_from(with_position(topics))
-    .where(topics.c.channel_id == channels.c.id, topics.c.last_message_id > 0, ~MUTED)
-    .label("unread"),
+    UNREAD_IN_CHANNEL.label("unread"),
 )
 _ONE = Statement(_SHOWN.where(channels.c.id == param("id")))
 _LIST = Statement(

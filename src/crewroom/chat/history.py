@@ -18,7 +18,7 @@ from crewroom.chat.access import (
 from crewroom.chat.models import DEFAULT_TOPIC, Message, Wording
 from crewroom.chat.showing import fresh_message, message_page
 from crewroom.chat.tables import messages, topics, wordings
-from crewroom.chat.unread import READ_TO, with_position
+from crewroom.chat.unread import FIRST_NEW, READ_TO, with_position
 from crewroom.members.directory import READER, reader
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
@@ -38,17 +38,22 @@ from crewroom.store.statement import Statement, param
 _m = messages.c
 _DAWN, _DUSK = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 
+_FIRST_NEW_IN_TOPIC = Statement(FIRST_NEW.where(topics.c.id == param("place")))
+_FIRST_NEW_IN_CHANNEL = Statement(
+    FIRST_NEW.where(topics.c.channel_id == param("place"), topics.c.last_message_id > 0)
+)
+
 
 @cache
-def _listing(in_topic: bool, forward: bool, unread: bool) -> Statement:
+def _listing(in_topic: bool, forward: bool, unread: bool, timed: bool) -> Statement:
     query = MESSAGES.where(
         LIVE,
         (_m.topic_id if in_topic else _m.channel_id) == param("place"),
         _m.id > param("after"),
         _m.id < param("before"),
-        _m.created_at >= param("since"),
-        _m.created_at < param("until"),
     )
+    if timed:  # or else PostgreSQL would sort a whole channel that it reads by time
+        query = query.where(_m.created_at >= param("since"), _m.created_at < param("until"))
     if unread:
         read_to = (
             select(READ_TO).select_from(with_position(topics)).where(topics.c.id == _m.topic_id)
@@ -101,10 +106,16 @@ def list_messages(ctx: Context, request: ListMessages) -> Page[Message]:
             return message_page(ctx, [], request.limit)
     forward = request.unread or request.after is not None
     after, before = request.after or 0, LAST_ID if request.before is None else request.before
+    after = request.position(after) if forward else after
+    if request.unread:
+        first_new = _FIRST_NEW_IN_TOPIC if request.topic else _FIRST_NEW_IN_CHANNEL
+        after = max(after, (ctx.db.scalar(first_new, place=place.id, **reader(ctx)) or LAST_ID) - 1)
     rows = ctx.db.all(
-        _listing(bool(request.topic), forward, request.unread),
+        _listing(
+            bool(request.topic), forward, request.unread, bool(request.since or request.until)
+        ),
         place=place.id,
-        after=request.position(after) if forward else after,
+        after=after,
         before=before if forward else request.position(before),
         since=request.since or _DAWN,
         until=request.until or _DUSK,

@@ -6,8 +6,11 @@ from typing import Literal
 
 from pydantic import Field
 
+from crewroom.kernel import limits
 from crewroom.operations.actor import Kind
 from crewroom.operations.shapes import Output
+
+_CAPPED = f"{limits.UNREAD} means that many or more."
 
 GENERAL = "general"
 DEFAULT_TOPIC = "chat"
@@ -101,7 +104,7 @@ class Channel(Output):
     banned: bool = Field(description="Whether you are banned from it.")
     subscription: Subscription
     desktop: Desktop
-    unread: int
+    unread: int = Field(description=f"In its {limits.UNREAD_TOPICS} latest topics. {_CAPPED}")
 
 
 class Topic(Output):
@@ -115,7 +118,7 @@ class Topic(Output):
     following: Following
     last_message: int
     read_to: int = Field(description="Others' messages after this id are unread.")
-    unread: int
+    unread: int = Field(description=_CAPPED)
 
 
 class File(Output):

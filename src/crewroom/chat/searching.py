@@ -1,22 +1,24 @@
 """What a search asks for, with its filters, and the search of messages."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
+from enum import Enum, auto
 from functools import cache
 from types import ModuleType
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from pydantic import Field
-from sqlalchemy import ColumnElement, Select
+from sqlalchemy import ColumnElement, Select, select
 
-from crewroom.chat.access import LIVE, MESSAGES, access_channel
+from crewroom.chat.access import LIVE, MESSAGES, access_channel, readable_channel_ids
 from crewroom.chat.models import Message
 from crewroom.chat.showing import message_page
 from crewroom.chat.tables import messages
-from crewroom.chat.terms import MESSAGE_TERMS, TermIndex, query_for, terms_of
+from crewroom.chat.terms import MESSAGE_TERMS, TermIndex, needles_for, query_for, terms_of
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Invalid
 from crewroom.members.directory import access_member, reader
@@ -24,10 +26,11 @@ from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
 from crewroom.operations.shapes import LAST_ID, Page, Paged, Ref, Zone, name_key
-from crewroom.store.statement import Row, Statement, param
+from crewroom.store.statement import Row, Statement, among, param
 
 _FILTER = re.compile(r"(?<!\S)(from|in|after|before|on):(\S+)", re.IGNORECASE)
 _DAY = timedelta(days=1)
+_GLANCE = 2000  # rows
 
 
 class Query(Paged):
@@ -81,6 +84,12 @@ def read_query(ctx: Context, request: Query) -> Wanted:
     return Wanted(_FILTER.sub(" ", request.query), author, place and place.lstrip("#"), period)
 
 
+class _Way(Enum):
+    FILTERS = auto()
+    GLANCE = auto()
+    INDEX = auto()
+
+
 class Searchable:
     """One kind of thing to search: the rows that a reader may see, and what the filters test."""
 
@@ -90,14 +99,20 @@ class Searchable:
         index: TermIndex,
         row_id: ColumnElement[int],
         at: ColumnElement[datetime],
+        latest: Callable[[Context, int, int | None], list[int]] | None = None,
         **equal: ColumnElement[int],
     ) -> None:
+        self._latest = latest
         tests = {name: column == param(name) for name, column in equal.items()}
         tests |= {"since": at >= param("since"), "until": at < param("until")}
 
-        def build(dialect: ModuleType, filters: tuple[str, ...], worded: bool) -> Any:
+        def build(dialect: ModuleType, filters: tuple[str, ...], way: _Way) -> Any:
             query, order = visible.where(*(tests[name] for name in filters)), row_id
-            if worded:
+            if way is _Way.GLANCE:
+                query = query.join(index.table, index.table.c.rowid == row_id)
+                query = query.where(among(index.table.c.rowid, "ids"), index.holds(dialect))
+                order = index.table.c.rowid
+            elif way is _Way.INDEX:
                 order = index.table.c.rowid
                 query = query.join(index.table, order == row_id).where(index.matches(dialect))
             return query.where(order < param("before")).order_by(order.desc()).limit(param("limit"))
@@ -112,22 +127,46 @@ class Searchable:
         if not terms and wanted.words.strip():
             return []
         filters = {name: it for name, it in equal.items() if it is not None} | wanted.period
-        return ctx.db.all(
-            self._statement(tuple(filters), bool(terms)),
-            **({"query": query_for(ctx, terms)} if terms else {}),
-            before=page.position(LAST_ID),
-            limit=page.limit + 1,
-            **filters,
-            **who,
-        )
+        before, wanted_rows = page.position(LAST_ID), page.limit + 1
+
+        def rows(way: _Way, **values: Any) -> list[Row]:
+            return ctx.db.all(self._statement(tuple(filters), way), **values, **filters, **who)
+
+        if not terms:
+            return rows(_Way.FILTERS, before=before, limit=wanted_rows)
+        query, found = query_for(ctx, terms), []
+        if self._latest:
+            # The index is slow for a common word, above all for a reader who sees little of it.
+            # A glance at the latest rows fills a page with that word, or is all there is to see.
+            ids = self._latest(ctx, before, equal.get("channel"))
+            sought = {"query": query, "needles": needles_for(terms), "ids": ids}
+            found = rows(_Way.GLANCE, **sought, before=before, limit=wanted_rows)
+            if len(found) == wanted_rows or len(ids) < _GLANCE:
+                return found
+            before = ids[-1]
+        return found + rows(_Way.INDEX, query=query, before=before, limit=wanted_rows - len(found))
 
 
 _m = messages.c
+_LATEST = Statement(
+    select(_m.id)
+    .where(among(_m.channel_id, "channels"), _m.id < param("before"))
+    .order_by(_m.id.desc())
+    .limit(param("limit"))
+)
+
+
+def _latest_messages(ctx: Context, before: int, channel_id: int | None) -> list[int]:
+    channels = [channel_id] if channel_id else readable_channel_ids(ctx)
+    return ctx.db.column(_LATEST, channels=channels, before=before, limit=_GLANCE)
+
+
 IN_MESSAGES = Searchable(
     MESSAGES.where(LIVE),
     MESSAGE_TERMS,
     _m.id,
     _m.created_at,
+    _latest_messages,
     channel=_m.channel_id,
     author=_m.author_id,
 )

@@ -5,7 +5,18 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from sqlalchemy import ColumnElement, Text, cast, column, func, select, table
+from sqlalchemy import (
+    JSON,
+    ColumnElement,
+    Text,
+    cast,
+    column,
+    func,
+    literal,
+    select,
+    table,
+    type_coerce,
+)
 from sqlalchemy.types import UserDefinedType
 
 from crewroom.chat.tables import messages
@@ -60,6 +71,12 @@ def query_for(ctx: Context, terms: list[str]) -> str:
     return query + prefix if len(terms[-1]) >= SHORTEST_PREFIX else query
 
 
+def needles_for(terms: list[str]) -> list[str]:
+    """The same as `query_for`, as pieces of a row's terms with a space before and after each."""
+    *whole, last = terms
+    return [*(f" {term} " for term in whole), f" {last}" + " " * (len(last) < SHORTEST_PREFIX)]
+
+
 class TermIndex:
     """An FTS5 table on SQLite, and a tsvector with a GIN index on PostgreSQL."""
 
@@ -79,6 +96,14 @@ class TermIndex:
         if _is_sqlite(dialect):
             return column(self.table.name).bool_op("MATCH")(param("query", Text))
         return self.table.c.terms.bool_op("@@")(cast(param("query", Text), _TsQuery()))
+
+    def holds(self, dialect: ModuleType) -> ColumnElement[bool]:
+        """Like `matches`, for rows that are at hand. Takes `needles` too, from `needles_for`."""
+        if not _is_sqlite(dialect):
+            return self.matches(dialect)
+        needle = func.json_each(param("needles", JSON)).table_valued("value").c.value
+        spaced = literal(" ") + type_coerce(self.table.c.terms, Text) + " "
+        return ~select(needle).where(func.instr(spaced, needle) == 0).correlate(self.table).exists()
 
     def add(self, ctx: Context, row_id: int, terms: str) -> None:
         ctx.db.run(self._insert, row=row_id, words=terms)

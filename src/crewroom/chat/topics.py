@@ -20,14 +20,14 @@ from crewroom.chat.gate import admit, require_say_in_publishing
 from crewroom.chat.models import Following, Topic
 from crewroom.chat.positions import set_following
 from crewroom.chat.tables import channels, messages, topics
-from crewroom.chat.unread import FOLLOWING, MUTED, READ_TO, UNREAD, with_position
+from crewroom.chat.unread import FOLLOWING, MUTED, READ_TO, UNREAD, latest_topics, with_position
 from crewroom.kernel.errors import Conflict, Forbidden
 from crewroom.members.directory import reader
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
 from crewroom.operations.shapes import LAST_ID, AnyCase, Name, Page, Paged, Ref, name_key
-from crewroom.store.statement import Row, Statement, param
+from crewroom.store.statement import Row, Statement, one_of, param
 
 _t = topics.c
 _SHOWN = (
@@ -53,6 +53,15 @@ _recent = (
     .order_by(_t.last_message_id.desc())
     .limit(param("limit"))
 )
+_each = topics.alias("each")
+_latest_anywhere = (
+    select(_each.c.id)
+    .join_from(channels, _each, one_of(_each.c.id, latest_topics(param("limit"), param("before"))))
+    .where(READABLE)
+    .order_by(_each.c.last_message_id.desc())
+    .limit(param("limit"))
+    .correlate(None)
+)
 _in_topic = messages.c.topic_id == param("topic")
 _LAST = Statement(select(func.coalesce(func.max(messages.c.id), 0)).where(_in_topic, LIVE))
 _BY_OTHERS = Statement(
@@ -67,7 +76,9 @@ _CARRY = Statement(messages.update().where(_in_topic))
 @cache
 def _listing(in_channel: bool, unread: bool) -> Statement:
     query = _recent.where(_t.channel_id == param("channel")) if in_channel else _recent
-    return Statement(query.where(~MUTED, UNREAD > 0) if unread else query)
+    if unread:
+        return Statement(query.where(~MUTED, UNREAD > 0))
+    return Statement(query if in_channel else query.where(one_of(_t.id, _latest_anywhere)))
 
 
 def open_topic(ctx: Context, channel: Row, name: str) -> Row:

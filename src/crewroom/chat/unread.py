@@ -1,10 +1,15 @@
 """What unread means, as pieces of SQL: others' messages past the reader's position in a topic."""
 
-from sqlalchemy import FromClause, and_, case, func, select
+from typing import Any
+
+from sqlalchemy import ColumnElement, FromClause, Select, and_, case, func, select
 
 from crewroom.chat.models import Following
-from crewroom.chat.tables import memberships, messages, positions, topics
+from crewroom.chat.tables import channels, memberships, messages, positions, topics
+from crewroom.kernel import limits
 from crewroom.members.directory import READER
+from crewroom.operations.shapes import LAST_ID
+from crewroom.store.statement import one_of
 
 
 def with_position(source: FromClause) -> FromClause:
@@ -22,14 +27,49 @@ READ_TO = case((_read > _since, _read), else_=_since)
 FOLLOWING = func.coalesce(positions.c.following, Following.DEFAULT.value)
 MUTED = FOLLOWING.is_not_distinct_from(Following.MUTE.value)
 
-_later = messages.alias("later")
-_count = (
-    select(func.count())
-    .where(_later.c.topic_id == topics.c.id, _later.c.id > READ_TO)
-    .where(_later.c.author_id != READER, _later.c.deleted_at.is_(None))
-    .correlate_except(_later)
-    .scalar_subquery()
-)
+_later, _peer = messages.alias("later"), topics.alias("peer")
+_by_others = and_(_later.c.author_id != READER, _later.c.deleted_at.is_(None))
+_past_position = and_(_later.c.topic_id == topics.c.id, _later.c.id > READ_TO)
+_has_news = topics.c.last_message_id > READ_TO
 # Outside the channels that one has joined, only followed topics count.
 _counts = memberships.c.member_id.is_not(None) | (positions.c.following == Following.FOLLOW.value)
-UNREAD = case((and_(_counts, topics.c.last_message_id > READ_TO), _count), else_=0)
+
+
+def latest_topics(count: Any, before: Any = LAST_ID) -> Select[Any]:
+    """The ids of the most recently active topics in the outer query's row of `channels`."""
+    return (
+        select(_peer.c.id)
+        .where(_peer.c.channel_id == channels.c.id)
+        .where(_peer.c.last_message_id > 0, _peer.c.last_message_id < before)
+        .order_by(_peer.c.last_message_id.desc())
+        .limit(count)
+        .correlate(channels)
+    )
+
+
+def _count(rows: Select[Any]) -> ColumnElement[int]:
+    """It stops at a limit, so that years of absence cost no more than a day."""
+    return select(func.count()).select_from(rows.limit(limits.UNREAD).subquery()).scalar_subquery()
+
+
+_in_topic = select(_later.c.id).where(_past_position, _by_others).correlate_except(_later)
+UNREAD = case((and_(_counts, _has_news), _count(_in_topic)), else_=0)
+
+_behind = (
+    select(topics.c.id, READ_TO.label("read_to"))
+    .select_from(with_position(topics))
+    .where(one_of(topics.c.id, latest_topics(limits.UNREAD_TOPICS)), _counts, _has_news, ~MUTED)
+    .limit(limits.UNREAD_TOPICS)  # or else PostgreSQL may read each topic from its start
+    .subquery()
+)
+UNREAD_IN_CHANNEL = _count(
+    select(_later.c.id)
+    .join_from(_behind, _later, _later.c.topic_id == _behind.c.id)
+    .where(_later.c.id > _behind.c.read_to, _by_others)
+)
+
+_next = select(func.min(_later.c.id)).where(_past_position).correlate_except(_later)
+# Of the topics that a condition picks, the first message past a position.
+FIRST_NEW = (
+    select(func.min(_next.scalar_subquery())).select_from(with_position(topics)).where(_has_news)
+)

@@ -10,6 +10,7 @@ from crewroom.cli.identity import as_caller
 from crewroom.cli.printing import json_option, print_json, remark, say
 from crewroom.client.reading import every
 from crewroom.client.transport import Json
+from crewroom.kernel import limits
 
 
 def _list(
@@ -36,16 +37,20 @@ def show_page(
             remark(f"\nThere are earlier ones: add --cursor {page['cursor']}")
 
 
+def _unread(place: Json) -> object:
+    return f"{limits.UNREAD}+" if place["unread"] >= limits.UNREAD else place["unread"]
+
+
 def _channel(channel: Json) -> Sequence[object]:
     access = "direct" if channel["direct"] else channel["visibility"]
     access += ", admins may read" * channel["overseen"] + ", not joined" * (not channel["joined"])
-    return f"#{channel['name']}", channel["unread"], access, channel["description"]
+    return f"#{channel['name']}", _unread(channel), access, channel["description"]
 
 
 def _topic(topic: Json) -> Sequence[object]:
     states = [state for state in ("resolved", "paused") if topic[state]]
     states += {"follow": ["followed"], "mute": ["muted"]}.get(topic["following"], [])
-    return f"#{topic['channel']}", topic["name"], topic["unread"], ", ".join(states)
+    return f"#{topic['channel']}", topic["name"], _unread(topic), ", ".join(states)
 
 
 def _member(member: Json) -> Sequence[object]:

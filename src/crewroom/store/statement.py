@@ -1,7 +1,7 @@
 """Statements that are written with SQLAlchemy, compiled once and run straight on the driver.
 
 SQLAlchemy's own execution costs several times what SQLite needs for a small statement, and it
-would be paid inside the only writer thread. Values always travel as named parameters.
+would be paid inside the only writer thread. A caller's values always travel as parameters.
 """
 
 from collections import namedtuple
@@ -16,6 +16,7 @@ from sqlalchemy import (
     ColumnElement,
     Dialect,
     Insert,
+    Select,
     Table,
     Update,
     bindparam,
@@ -26,7 +27,7 @@ from sqlalchemy.dialects import sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
-from sqlalchemy.types import JSON, Boolean, Float
+from sqlalchemy.types import ARRAY, JSON, BigInteger, Boolean, Float, Text
 
 # A named tuple with the statement's columns.
 Row = Any
@@ -43,7 +44,9 @@ class _Among(FunctionElement[bool]):
 
 def among(column: ColumnElement[Any], name: str) -> ColumnElement[bool]:
     """`column IN (…)` for a list of any length, passed as the single parameter `name`."""
-    return _Among(column, param(name, JSON)).as_comparison(1, 2)
+    array = ARRAY(BigInteger if column.type.python_type is int else Text)
+    listed = param(name, JSON().with_variant(array, "postgresql"))
+    return _Among(column, listed).as_comparison(1, 2)
 
 
 @compiles(_Among)
@@ -53,16 +56,42 @@ def _among(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
     if compiler.dialect.name == "sqlite":
         rows = select(func.json_each(values).table_valued("value").c.value)
         return f"{left} IN ({compiler.process(rows, **options)})"
-    kind = "bigint" if column.type.python_type is int else "text"
-    listed = compiler.process(values, **options)
-    return f"{left} = ANY(ARRAY(SELECT json_array_elements_text({listed})::{kind}))"
+    return f"{left} = ANY({compiler.process(values, **options)})"
+
+
+class _OneOf(FunctionElement[bool]):
+    type = Boolean()
+    inherit_cache = True
+
+
+def one_of(column: ColumnElement[Any], rows: Select[Any]) -> ColumnElement[bool]:
+    """`column IN (…)` for a few rows, which both databases then fetch first and look up."""
+    return _OneOf(column, rows.scalar_subquery()).as_comparison(1, 2)
+
+
+@compiles(_OneOf)
+def _one_of(element: _OneOf, compiler: SQLCompiler, **options: Any) -> str:
+    left, rows = (compiler.process(each, **options) for each in element.clauses)
+    return (
+        f"{left} IN {rows}" if compiler.dialect.name == "sqlite" else f"{left} = ANY(ARRAY{rows})"
+    )
+
+
+@compiles(BindParameter)
+def _bind(bind: BindParameter[Any], compiler: SQLCompiler, **options: Any) -> str:
+    """A statement's own constants are written out: PostgreSQL plans badly for unknown limits."""
+    if options.get("own_constants") and not bind.required and type(bind.value) in (int, str):
+        options["literal_binds"] = True
+    return str(compiler.visit_bindparam(bind, **options))  # type: ignore[no-untyped-call]
 
 
 class Prepared:
     """One statement's SQL for one database, with what converts its parameters and its rows."""
 
     def __init__(self, statement: ClauseElement, dialect: Dialect, given: list[str]) -> None:
-        compiled: Any = statement.compile(dialect=dialect, column_keys=given)
+        compiled: Any = statement.compile(
+            dialect=dialect, column_keys=given, compile_kwargs={"own_constants": True}
+        )
         self.sql: str = compiled.string
         binds = {name: bind for bind, name in compiled.bind_names.items()}
         self._constants = {name: bind.value for name, bind in binds.items() if not bind.required}

@@ -21,6 +21,8 @@ from crewroom.work.tables import attempts, history, work
 _w = work.c
 _FILTERS = {
     "state": among(_w.state, "state"),
+    # Most items are done. By the index of states SQLite would sort them all, so this avoids it.
+    "common_state": among(_w.state + "", "common_state"),
     "kind": _w.kind == param("kind"),
     "channel": _w.channel_id == param("channel"),
     "parent": _w.parent_id == param("parent"),
@@ -68,7 +70,7 @@ def list_work(ctx: Context, request: ListWork) -> Page[Work]:
     """List work items, newest first. By default the tasks, in any state."""
     filters: dict[str, Any] = {"kind": request.kind.value}
     if request.state:
-        filters["state"] = request.state
+        filters["common_state" if WorkState.DONE in request.state else "state"] = request.state
     if request.channel is not None:
         filters["channel"] = access_channel(ctx, request.channel).id
     if request.parent is not None:

@@ -3,6 +3,7 @@ import { all } from "../api/call";
 import { placePath } from "../state/address";
 import { useQuery } from "../state/query";
 import { titleOf } from "../state/realm";
+import { badge } from "../ui/amounts";
 import { Icon } from "../ui/icon";
 import { Empty, Loaded, Screen } from "../ui/screen";
 
@@ -37,7 +38,7 @@ export function TopicList({ name }: { name: string }) {
                   {topic.following !== "default" && (
                     <span class="tag">{topic.following === "mute" ? "muted" : "following"}</span>
                   )}
-                  {topic.unread > 0 && <span class="count">{topic.unread}</span>}
+                  {topic.unread > 0 && <span class="count">{badge(topic.unread)}</span>}
                 </li>
               ))}
             </ul>

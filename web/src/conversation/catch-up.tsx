@@ -5,6 +5,7 @@ import { go, placePath } from "../state/address";
 import { usePages } from "../state/pages";
 import { useQuery } from "../state/query";
 import { placeTitle } from "../state/realm";
+import { badge } from "../ui/amounts";
 import { Button } from "../ui/button";
 import { Empty, Loaded, Screen } from "../ui/screen";
 import { toast } from "../ui/toasts";
@@ -42,8 +43,8 @@ function UnreadTopic({ topic }: { topic: Topic }) {
         <h2 class="clip">
           <a href={there}>{title}</a>
         </h2>
-        <span class="count" title={`${topic.unread} unread`}>
-          {topic.unread}
+        <span class="count" title={`${badge(topic.unread)} unread`}>
+          {badge(topic.unread)}
         </span>
         <span class="grow" />
         <Button look="quiet" icon="check" run={markRead}>

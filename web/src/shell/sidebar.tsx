@@ -8,6 +8,7 @@ import { notificationsItem } from "../inbox/notifying";
 import { changePassword, showCredentials, signOut } from "../members/account";
 import { address, go, parameter, placePath } from "../state/address";
 import { allChannels, me, memberNamed, partnerIn, topics } from "../state/realm";
+import { badge } from "../ui/amounts";
 import { Button } from "../ui/button";
 import { Connection } from "../ui/connection";
 import { Icon } from "../ui/icon";
@@ -42,8 +43,8 @@ function Entry({ href, current, count, look = "", children }: EntryProps) {
     >
       {children}
       {!!count && (
-        <span class="count" title={`${count} ${look === "loud" ? "waiting" : "unread"}`}>
-          {count}
+        <span class="count" title={`${badge(count)} ${look === "loud" ? "waiting" : "unread"}`}>
+          {badge(count)}
         </span>
       )}
     </a>

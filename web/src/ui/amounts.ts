@@ -8,3 +8,6 @@ export const money = (usd: number) =>
   usd > 0 && usd < 0.005 ? `under ${DOLLARS.format(0.01)}` : DOLLARS.format(usd);
 export const counted = (amount: number, noun: string) =>
   `${count(amount)} ${noun}${amount === 1 ? "" : "s"}`;
+
+/** The server stops counting unread messages at a hundred. */
+export const badge = (count: number) => (count > 99 ? "99+" : `${count}`);
