@@ -18,10 +18,10 @@ from crewroom import __version__
 NAMES = [module.name for module in pkgutil.iter_modules(scenarios.__path__)]
 
 
-async def run(name: str, folder: Path, database: str) -> None:
+async def run(name: str, folder: Path, database: str, minutes: float) -> None:
     scenario = importlib.import_module(f"{scenarios.__name__}.{name}")
     async with Server(folder, database) as server:
-        async for figure in scenario.measure(server):
+        async for figure in scenario.measure(server, *[minutes] * (name == "soak")):
             print(figure, flush=True)
 
 
@@ -35,6 +35,7 @@ def main() -> None:
         help="A folder on the disk to measure; by default /var/tmp.",
     )
     parser.add_argument("--postgres", action="store_true", help="In place of SQLite.")
+    parser.add_argument("--minutes", type=float, default=60, help="For soak; by default 60.")
     options = parser.parse_args()
     if unknown := set(options.names) - set(NAMES):
         parser.error(f"no scenario {', '.join(unknown)}; choose from {', '.join(NAMES)}")
@@ -45,12 +46,12 @@ def main() -> None:
         f"Python {platform.python_version()}, "
         f"{os.cpu_count()} cores shared with the clients, load {os.getloadavg()[0]:.1f} before\n"
     )
-    for name in options.names or NAMES:
+    for name in options.names or [name for name in NAMES if name != "soak"]:
         with (
             tempfile.TemporaryDirectory(prefix="crewroom-bench-", dir=options.disk) as folder,
             postgres(options.disk) if options.postgres else contextlib.nullcontext("") as database,
         ):
-            uvloop.run(run(name, Path(folder), database))
+            uvloop.run(run(name, Path(folder), database, options.minutes))
 
 
 main()

@@ -92,6 +92,10 @@ class Server:
         """Resident, in MiB."""
         return psutil.Process(self._process.pid).memory_info().rss / 2**20
 
+    def cpu(self) -> float:
+        """The seconds that it has used."""
+        return sum(psutil.Process(self._process.pid).cpu_times()[:2])
+
     async def _printed(self, pattern: str) -> str:
         async for line in self._process.stdout:
             if found := re.search(pattern, line.decode()):

@@ -1,0 +1,100 @@
+"""Everyday calls at 100,000 and at 1,000,000 messages, among 1,000 members and 100,000 tasks."""
+
+import statistics
+import time
+from collections import defaultdict
+
+from benchmarks.ageing import COMMON, RARE, add_messages, populate
+from benchmarks.browser import switch_topics
+from benchmarks.figures import Figure, require
+
+SIZES = range(100_000), range(110_000, 1_010_000)
+WARM_UP, ROUNDS = 12, 30  # PostgreSQL plans a statement anew for its first ten uses
+
+ENDLESS = {"channel": "team0", "topic": "chat"}
+# What is measured: who calls, the operation, its input, and whether it must list something.
+CALLS = {
+    "post": ("owner", "message.post", ENDLESS | {"text": "@member1 it is **done**."}, False),
+    "a topic's page": ("owner", "message.list", ENDLESS, True),
+    "a channel's page": ("owner", "message.list", {"channel": "team1"}, True),
+    "first unread in a topic": (
+        "owner",
+        "message.list",
+        ENDLESS | {"unread": True, "limit": 1},
+        True,
+    ),
+    "first unread in a channel": (
+        "owner",
+        "message.list",
+        {"channel": "team0", "unread": True, "limit": 1},
+        True,
+    ),
+    "channels' counts": ("owner", "channel.list", {"limit": 200}, True),
+    "channels' counts, none read": ("away", "channel.list", {"limit": 200}, True),
+    "topics' counts": ("owner", "topic.list", {"limit": 200}, True),
+    "topics' counts, none read": ("away", "topic.list", {"limit": 200}, True),
+    "topics' counts, seeing little": ("outsider", "topic.list", {"limit": 200}, True),
+    "inbox": ("owner", "inbox.list", {"limit": 200}, True),
+    "attention": ("owner", "attention.list", {"limit": 200}, False),
+    # The rest of what the web app asks for as it loads.
+    "member.me": ("owner", "member.me", {}, False),
+    "member.list": ("owner", "member.list", {"limit": 200}, True),
+    "pause.get": ("owner", "pause.get", {}, False),
+    "agent.list": ("owner", "agent.list", {}, False),
+    "runtime.list": ("owner", "runtime.list", {}, False),
+    "run.list": ("owner", "run.list", {"state": ["queued", "running", "waiting"]}, False),
+    "work.list": ("owner", "work.list", {"state": ["running", "waiting"]}, False),
+    "work.list, done": ("owner", "work.list", {"state": ["done"], "limit": 20}, True),
+    "action.list": ("owner", "action.list", ENDLESS, False),
+    "decision.list": ("owner", "decision.list", ENDLESS, False),
+}
+SEARCHES = {
+    "search, rare word": ("owner", "realm.search", {"query": RARE}, True),
+    "search, common word": ("owner", "realm.search", {"query": COMMON}, True),
+    "search, both": ("owner", "realm.search", {"query": f"{RARE} {COMMON}"}, True),
+    "search, common, seeing little": ("outsider", "realm.search", {"query": COMMON}, True),
+    "search of tasks, common word": (
+        "owner",
+        "realm.search",
+        {"query": COMMON, "among": "work"},
+        True,
+    ),
+}
+
+
+async def _medians(callers):
+    """In milliseconds. The calls take turns, so that a slow moment falls on all alike."""
+    took = defaultdict(list)
+
+    async def timed(what, who, operation, arguments, lists):
+        began = time.perf_counter()
+        answer = await callers[who].call(operation, **arguments)
+        took[what].append(1000 * (time.perf_counter() - began))
+        require(not lists or answer["items"], f"{what} listed nothing")
+        return answer
+
+    for _ in range(WARM_UP + ROUNDS):
+        for what, call in (CALLS | SEARCHES).items():
+            await timed(what, *call)
+        made = await callers["away"].call("work.create", title="One more", channel="team1")
+        claim = await timed("claim", "away", "work.claim", {}, False)
+        await callers["away"].call("work.complete", work=made["id"], token=claim["token"])
+    return {what: statistics.median(each[WARM_UP:]) for what, each in took.items()}
+
+
+async def measure(server):
+    away, outsider = await populate(server)
+    callers = {"owner": server.owner, "away": away, "outsider": outsider}
+    medians = []
+    for numbers in SIZES:
+        await add_messages(server, numbers)
+        medians.append(await _medians(callers))
+    small, large = medians
+    for what, took in large.items():
+        note = f"{took / small[what]:.2f} x the {small[what]:.1f} ms at 100,000 messages"
+        yield Figure(
+            f"Grown: {what}", took, "ms", at_most=100 if what in SEARCHES else 20, note=note
+        )
+    growth, what = max((large[it] / small[it], it) for it in large.keys() - SEARCHES.keys())
+    yield Figure("The most growth, search aside", growth, "x", at_most=1.5, note=what)
+    yield await switch_topics(server, ENDLESS["channel"])
