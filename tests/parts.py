@@ -25,7 +25,13 @@ def dovecot():
     return shutil.which("dovecot", path="/usr/sbin") if serves_imap else None
 
 
+def oidc_provider():
+    folder = Path(__file__).with_name("provider")
+    return folder / "serve.js" if (folder / "node_modules").exists() else None
+
+
 REMEDIES = {
+    oidc_provider: "the single sign-on suite; make test installs its provider",
     dovecot: "the mail suite; enable it with: sudo apt-get install dovecot-imapd",
     postgres_programs: "the PostgreSQL suite; enable it with: sudo apt-get install postgresql",
     chromium: "the browser suite; enable it with: sudo apt-get install chromium",

@@ -8,6 +8,7 @@ from tests import parts
 from tests.realms import Realm
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+MICROPHONE = "--use-fake-device-for-media-stream"
 
 expect.set_options(timeout=20_000)
 
@@ -17,7 +18,7 @@ expect.set_options(timeout=20_000)
 def browser():
     program = parts.need(parts.chromium)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+        yield playwright.chromium.launch(executable_path=program, args=[*QUIET, MICROPHONE])
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import "./ui/controls.css";
 import "./ui/facts.css";
 import { render } from "preact";
 import { Join } from "./access/join";
+import { BackFromProvider } from "./access/provider";
 import { SignIn } from "./access/sign-in";
 import { token } from "./api/token";
 import { PublicNow } from "./live/now";
@@ -15,6 +16,7 @@ import { Toasts } from "./ui/toasts";
 function Entrance() {
   const { pathname, hash, searchParams } = address.value;
   if (pathname === "/join") return <Join secret={hash.slice(1)} />;
+  if (pathname === "/oidc") return <BackFromProvider />;
   if (pathname === "/now" && (!token.value || searchParams.has("public"))) return <PublicNow />;
   return token.value ? <Shell /> : <SignIn />;
 }

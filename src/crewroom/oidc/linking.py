@@ -25,7 +25,7 @@ _HAS_PASSWORD = Statement(
 )
 
 
-class Whose(Input):
+class WhoseAccount(Input):
     member: Ref | None = Field(None, description="By default yourself; another takes an admin.")
 
 
@@ -35,7 +35,7 @@ class WaysIn(Output):
 
 
 @operation("identity.get", Scope.READ)
-def get(ctx: Context, request: Whose) -> WaysIn:
+def get(ctx: Context, request: WhoseAccount) -> WaysIn:
     """Show how a person can sign in: with a password, through the provider, or both."""
     member = access_member(ctx, request.member or ctx.actor.id)
     require_charge_of(ctx, member)
@@ -47,7 +47,7 @@ def get(ctx: Context, request: Whose) -> WaysIn:
 
 
 @operation("identity.unlink", Scope.DECIDE)
-def unlink(ctx: Context, request: Whose) -> WaysIn:
+def unlink(ctx: Context, request: WhoseAccount) -> WaysIn:
     """Undo an account's link to the provider, and sign out its other browsers."""
     ways, member = get(ctx, request), access_member(ctx, request.member or ctx.actor.id)
     if member.id == ctx.actor.id and not ways.password:

@@ -47,7 +47,7 @@ class Started(Output):
     ticket: str = Field("", description="Keep it in that tab, for oidc.verify.")
 
 
-class Verified(Output):
+class Confirmed(Output):
     proof: str = Field("", description="For oidc.sign_in, once.")
     name: str = ""
     handle: str = Field("", description="A suggestion, for a new account.")
@@ -97,7 +97,7 @@ def start(ctx: Context, _: Nothing) -> Started:
     return Started()
 
 
-async def _exchange(realm: Installation, request: Verify, _: Verified) -> Verified:
+async def _exchange(realm: Installation, request: Verify, _: Confirmed) -> Confirmed:
     provider = realm.part(SingleSignOn).require()
     begun = open_ticket(realm.vault, "begun", request.ticket)
     if not hmac.compare_digest(request.state.encode(), begun["state"].encode()):
@@ -109,7 +109,7 @@ async def _exchange(realm: Installation, request: Verify, _: Verified) -> Verifi
     may_join = provider.admits(claims)
     proof = {"who": who, "may_join": may_join, "mark": secrets.token_hex(16)}
     handle = next(handles_from(str(nick or name).partition("@")[0]))
-    return Verified(
+    return Confirmed(
         proof=seal_ticket(realm.vault, "proof", proof),
         name=name,
         handle="" if handle.startswith("agent") else handle,  # which stands in for no letters
@@ -118,9 +118,9 @@ async def _exchange(realm: Installation, request: Verify, _: Verified) -> Verifi
 
 
 @operation("oidc.verify", None, then=_exchange)
-def verify(ctx: Context, _: Verify) -> Verified:
+def verify(ctx: Context, _: Verify) -> Confirmed:
     """Have the provider confirm the code that it sent a browser back with."""
-    return Verified()
+    return Confirmed()
 
 
 def _check(ctx: Context, request: Enter) -> tuple[dict[str, Any], str | None]:

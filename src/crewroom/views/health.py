@@ -93,7 +93,7 @@ class ProfileHealth(Output):
     queued: int
 
 
-class Health(Output):
+class RealmHealth(Output):
     connectors: list[ConnectorHealth]
     runners: list[RunnerHealth]
     profiles: list[ProfileHealth]
@@ -150,7 +150,7 @@ def _runners(ctx: Context, profiles: dict[str, Profile]) -> list[RunnerHealth]:
 
 
 @operation("realm.health", Scope.ADMIN, writes=False)
-def health(ctx: Context, _: Nothing) -> Health:
+def health(ctx: Context, _: Nothing) -> RealmHealth:
     """Show how each connector, runner and execution profile is doing."""
     profiles = all_profiles(ctx)
     runners = _runners(ctx, profiles)
@@ -167,4 +167,4 @@ def health(ctx: Context, _: Nothing) -> Health:
         )
         for name, profile in profiles.items()
     ]
-    return Health(connectors=_connectors(ctx), runners=runners, profiles=shown)
+    return RealmHealth(connectors=_connectors(ctx), runners=runners, profiles=shown)

@@ -1,4 +1,5 @@
 // What a one-time link opens: the first owner's account, a new person's, or a new password.
+
 import { act, call, orMissing } from "../api/call";
 import { beginSession } from "../api/token";
 import type { Schemas } from "../api/types";
@@ -6,6 +7,7 @@ import { useQuery } from "../state/query";
 import { Field, Form, type Values } from "../ui/form";
 import { Loaded } from "../ui/screen";
 import { browserLabel, Gate } from "./gate";
+import { ProviderButton } from "./provider";
 
 function wordsFor({ handle, inviter, role }: Schemas["Invitation"]): [string, string, string] {
   if (handle) return ["Choose a new password", `This link is for @${handle}.`, "Set password"];
@@ -58,6 +60,7 @@ function Accept({ secret, invitation }: { secret: string; invitation: Schemas["I
           autofocus={!!invitation.handle}
         />
       </Form>
+      {!invitation.handle && <ProviderButton invitation={secret} />}
     </Gate>
   );
 }

@@ -1,8 +1,10 @@
 // Signing in with a password. Afterwards the page goes on at the address that was asked for.
+
 import { act } from "../api/call";
 import { beginSession } from "../api/token";
 import { Field, Form, type Values } from "../ui/form";
 import { browserLabel, Gate } from "./gate";
+import { ProviderButton } from "./provider";
 
 async function signIn(value: Values) {
   const input = { handle: value("handle"), password: value("password"), label: browserLabel() };
@@ -29,6 +31,7 @@ export function SignIn() {
           required
         />
       </Form>
+      <ProviderButton />
       <small>
         New here, or forgot your password? Ask whoever runs this realm for a link. If that is you
         and this is the first start, open the link that <code>crewroom serve</code> printed.

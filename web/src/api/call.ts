@@ -35,7 +35,7 @@ function unreachable(): never {
 }
 
 function refuse(status: number, error: { code: string; message: string }): never {
-  if (status === 401) endSession();
+  if (status === 401 && error.code !== "wrong_password") endSession();
   throw new Refusal(status, error.code, error.message);
 }
 
@@ -56,7 +56,7 @@ export async function callWithKey<O extends Operation>(name: O, input: Input<O>,
     method: "POST",
     headers: { "Content-Type": "application/json", "Idempotency-Key": key },
     body: JSON.stringify(input),
-    signal: AbortSignal.timeout(name.startsWith("file.") ? 600_000 : 30_000),
+    signal: AbortSignal.timeout(/^(file\.|speech\.tr)/.test(name) ? 600_000 : 30_000),
   });
   return (await response.json().catch(unreachable)) as Output<O>;
 }

@@ -36,8 +36,9 @@ const SNOOZES: [string, number][] = [
 const bringBack = ({ id }: Need) =>
   act("attention.snooze", { row: id, ttl: 0 }).then(attention.refresh);
 
-export function pathOf({ kind, action, decision, work, feed, channel, topic }: Need) {
+export function pathOf({ kind, webhook, action, decision, work, feed, channel, topic }: Need) {
   if (kind === "candidates") return "/attention";
+  if (webhook) return "/settings/webhooks";
   if (action) return `/actions/${action}`;
   if (decision) return `/decisions/${decision}`;
   if (work) return `/work/${work}`;

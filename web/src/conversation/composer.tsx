@@ -4,6 +4,7 @@ import { signal, useSignal } from "@preact/signals";
 import { useMemo, useRef } from "preact/hooks";
 import { whyReadOnly } from "../agents/attached";
 import type { Channel, Message } from "../api/types";
+import { PushToTalk } from "../speech/push-to-talk";
 import { send } from "../state/outbox";
 import { isOutsider, manages, mayJoin, placeTitle, topics } from "../state/realm";
 import { Button } from "../ui/button";
@@ -152,6 +153,7 @@ export function Composer({ channel, topic, draft, onSend, onUp }: Props) {
           )}
           <span class="grow" />
           <small class="wide-only">Markdown · Shift+Enter for a new line</small>
+          <PushToTalk key={draft} text={text} onText={(said) => draft.change({ text: said })} />
           <Button look="primary" icon="send" label="Send" run={submit} />
         </div>
       </div>

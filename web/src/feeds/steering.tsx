@@ -1,9 +1,11 @@
 // The one input box. It says what its words are about, and who gets them, before they go.
+
 import { useSignal } from "@preact/signals";
 import { useRef } from "preact/hooks";
 import { act } from "../api/call";
 import type { Card, Input } from "../api/types";
 import { TextBox } from "../conversation/text-box";
+import { PushToTalk } from "../speech/push-to-talk";
 import { counted } from "../ui/amounts";
 import { Button } from "../ui/button";
 import { Exact } from "../ui/exact";
@@ -110,6 +112,7 @@ export function Steering({ feed, pass, card, did }: Props) {
           run={send}
         />
       </div>
+      <PushToTalk key={feed.id} text={typed ?? ""} onText={onText} />
     </section>
   );
 }

@@ -15,6 +15,8 @@ const KINDS: Partial<Record<Schemas["CredentialKind"], string>> = {
   token: "Token",
   key: "Key that connects agents",
   session: "Agent session",
+  runner: "Runner",
+  webhook: "Webhook",
 };
 
 export async function signOut() {
@@ -57,7 +59,7 @@ export function changePassword() {
   );
 }
 
-function Credentials({ member }: { member: Member }) {
+export function Credentials({ member }: { member: Member }) {
   const query = useQuery(() => all("credential.list", { member: member.id }), [member.id]);
   function revoke({ id, label, kind }: Schemas["Credential"]) {
     ask(
@@ -84,7 +86,10 @@ function Credentials({ member }: { member: Member }) {
                     <strong>{each.label || "Unnamed"}</strong>
                   </p>
                   <small>
-                    {[KINDS[each.kind] ?? each.kind, each.scopes.join(", ")]
+                    {[
+                      KINDS[each.kind] ?? each.kind,
+                      each.scopes.filter((scope) => scope !== each.kind).join(", "),
+                    ]
                       .filter(Boolean)
                       .join(" · ")}{" "}
                     · <Time at={each.created_at} />

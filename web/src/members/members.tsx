@@ -132,25 +132,26 @@ function Group({ title, members }: { title: string; members: Member[] }) {
   );
 }
 
-export function Members() {
-  const agents = activeMembers().filter((each) => each.kind === "agent");
+export function MemberActions() {
   const invite = () => openDialog("Invite a person", () => <Invitations />);
   return (
-    <Screen
-      title="Members"
-      actions={
-        <>
-          <Button icon="agent" run={addAgent}>
-            Add agent
-          </Button>
-          {isAdmin() && (
-            <Button icon="plus" run={invite}>
-              Invite
-            </Button>
-          )}
-        </>
-      }
-    >
+    <>
+      <Button icon="agent" run={addAgent}>
+        Add agent
+      </Button>
+      {isAdmin() && (
+        <Button icon="plus" run={invite}>
+          Invite
+        </Button>
+      )}
+    </>
+  );
+}
+
+export function MemberGroups() {
+  const agents = activeMembers().filter((each) => each.kind === "agent");
+  return (
+    <>
       <Group title="People" members={activeMembers().filter((each) => each.kind === "person")} />
       <Group title="Agents" members={agents} />
       {!agents.length && (
@@ -162,6 +163,14 @@ export function Members() {
         title="No longer active"
         members={allMembers().filter((each) => each.state !== "active" && each.state !== "draft")}
       />
+    </>
+  );
+}
+
+export function Members() {
+  return (
+    <Screen title="Members" actions={<MemberActions />}>
+      <MemberGroups />
     </Screen>
   );
 }

@@ -26,6 +26,7 @@ import { Connectors } from "../oversight/connectors";
 import { Grants } from "../oversight/grants";
 import { Inspector } from "../runs/inspector";
 import { Search } from "../search/search";
+import { Settings } from "../settings/settings";
 import { go } from "../state/address";
 import { allMembers, inbox, me, needCount } from "../state/realm";
 import type { IconName } from "../ui/icon";
@@ -79,6 +80,7 @@ export const SCREENS: Entry[] = [
   { path: "search", screen: Search, nav: { label: "Search", icon: "search" } },
   { path: "members", screen: Members, nav: { label: "Members", icon: "people" } },
   { path: "connect", screen: Connect, nav: { label: "Connect an agent", icon: "terminal" } },
+  { path: "settings", screen: Settings, nav: { label: "Settings", icon: "sliders" } },
   { path: "feeds", screen: Feeds },
   { path: "new-feed", screen: NewFeed },
   { path: "channels", screen: Browse },

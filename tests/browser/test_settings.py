@@ -1,0 +1,78 @@
+import pytest
+from playwright.sync_api import expect
+from standardwebhooks import Webhook
+
+from tests.actions.steps import carry_out, deploy_table
+from tests.agents.hosting import profile
+from tests.browser.pages import choose, dialog, fill, press
+from tests.realms import eventually, refused
+from tests.wire import request
+
+
+@pytest.fixture
+def operator_settings(outside):
+    connectors = {"deploy": deploy_table(outside)}
+    return profile() | {"connectors": connectors, "webhooks": {"origins": [outside.url]}}
+
+
+def tab(page, name):
+    page.locator(".tabs").get_by_role("link", name=name).click()
+
+
+def made(page, submit):
+    """What a form's answer shows once."""
+    press(dialog(page), submit)
+    expect(dialog(page).get_by_text("It is shown only now")).to_be_visible()
+    secret = dialog(page).locator("code").first.inner_text()
+    press(dialog(page), "Close")
+    return secret
+
+
+def test_an_owner_runs_the_realm_from_the_settings(realm, visit, ada, bo, outside):
+    page = visit(ada, "/settings/channels")
+    rows = page.locator("main .row")
+    choose(page, "Actions for general", "Webhooks")
+    press(page, "New outgoing")
+    fill(dialog(page), address=f"{outside.url}/in")
+    secret = made(page, "Create")
+    press(page, "New incoming")
+    fill(dialog(page), posts_as="ci")
+    address = made(page, "Create").removeprefix(realm.url)
+    assert request(realm, "POST", address, '{"text": "Green"}').status == 200
+    [call] = eventually(lambda: outside.calls)
+    assert (
+        Webhook(secret).verify(call["raw"], call["headers"])["data"]["message"]["text"] == "Green"
+    )
+    choose(rows.first, rows.first.get_by_role("button").first.get_attribute("aria-label"), "Delete")
+    press(dialog(page), "Delete")
+    expect(rows).to_have_count(1)
+    assert request(realm, "POST", address, '{"text": "Late"}').status == 401
+
+    tab(page, "Credentials")
+    press(page, "New token")
+    fill(dialog(page), label="Reports")
+    dialog(page).get_by_label("write").uncheck()
+    reporter = realm.caller(made(page, "Issue"))
+    assert reporter.texts() == ["Green"]
+    with refused(403):
+        reporter.post("Hello")
+    page.get_by_label("Whose credentials").select_option("bo")
+    expect(page.get_by_text("reset-password bo")).to_be_visible()
+
+    carry_out(bo, ada)
+    tab(page, "Connectors")
+    expect(rows).to_contain_text(["1 done"])
+    tab(page, "Profiles")
+    expect(rows).to_contain_text(["no runner connected"])
+    tab(page, "Runners")
+    press(page, "Add runner")
+    fill(dialog(page), name="box")
+    runner = realm.caller(made(page, "Add").split()[1].removeprefix("CREWROOM_TOKEN="))
+    expect(rows.last).to_contain_text("never connected")
+    runner("runner.take", confined=False)
+    page.reload()
+    expect(rows.last.locator(".tag")).to_have_text(["connected", "not confined"])
+    press(rows.last, "Revoke")
+    press(dialog(page), "Revoke")
+    expect(rows).to_have_count(1)
+    expect(visit(bo, "/settings/runners").get_by_text("no such setting for you")).to_be_visible()

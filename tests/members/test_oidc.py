@@ -1,0 +1,102 @@
+"""Who gets in through a provider, and as whom."""
+
+import re
+import subprocess
+import sys
+
+from crewroom.kernel import limits
+from crewroom.members.invitations import password_link
+from tests.provider.running import authorize, use_provider
+from tests.realms import refused
+
+PASSWORD = "correct horse"
+
+
+def proof_of(page, sub, **claims):
+    started = page("oidc.start")
+    back = authorize(started["url"], sub=sub, **claims)
+    return page("oidc.verify", ticket=started["ticket"], **back)["proof"]
+
+
+def test_a_name_links_nothing_and_joining_takes_the_operators_or_an_admins_word(realm):
+    use_provider(realm, join_domains=[" @Acme.example"])
+    ada, page = realm.person("ada", "owner"), realm.caller()
+    reset = realm.console(lambda ctx: password_link(ctx, "ada")).partition("#")[2]
+    first = proof_of(page, "1", preferred_username="ada", email="ada@acme.example", unverified=1)
+    second = proof_of(page, "2", email="cy@ACME.example")
+    third = proof_of(page, "3", email="di@acme.example.org")
+
+    def enter(proof, **more):
+        return page("oidc.sign_in", proof=proof, **more)
+
+    with refused(409, code="not_linked"):
+        enter(first)
+    for proof in (first, third):
+        with refused(403, "takes an invitation"):
+            enter(proof, handle="new")
+    with refused(422, "only sets a new password"):
+        enter(first, handle="ada", invitation=reset)
+    page("invitation.accept", secret=reset, password=PASSWORD)
+    with refused(401, code="wrong_password"):
+        enter(first, handle="ada", password="a guess")
+    browser = realm.caller(enter(first, handle="ada", password=PASSWORD)["token"])
+    with refused(403, code="stale_sign_in"):
+        enter(first)
+    with refused(409, "linked to another"):
+        enter(second, handle="ada", password=PASSWORD)
+    with refused(409, "is taken"):
+        enter(second, handle="ada")
+    cy = realm.caller(enter(second, handle="cy")["token"])
+    invitation = ada("invitation.create", role="admin")["link"].partition("#")[2]
+    di = enter(third, handle="di", invitation=invitation)["member"]
+    assert (cy("member.me")["role"], di["role"]) == ("member", "admin")
+    assert ada.items("invitation.list") == []
+
+    assert enter(proof_of(page, "2", email="ada@acme.example"))["member"]["handle"] == "cy"
+    with refused(409, "no password"):
+        cy("identity.unlink")
+    with refused(403):
+        cy("identity.unlink", member="ada")
+    ada("member.deactivate", member="cy")
+    with refused(403, "deactivated"):
+        enter(proof_of(page, "2"))
+    assert ada("identity.unlink") == {"password": True, "identity": None}
+    with refused(401):
+        browser("member.me")
+    with refused(409, code="not_linked"):
+        enter(proof_of(page, "1"))
+
+
+def test_a_code_counts_only_with_its_own_state_and_nonce_once_and_soon(lite, monkeypatch):
+    with refused(404, "no .oidc."):
+        lite.caller()("oidc.start")
+    use_provider(lite, join_anyone=True)
+    page = lite.caller()
+    mine, other = page("oidc.start"), page("oidc.start")
+    back = authorize(mine["url"], sub="1")
+    for ticket in (other["ticket"], "é", ""):
+        with refused(403, code="stale_sign_in"):
+            page("oidc.verify", ticket=ticket, **back)
+    with refused(403, code="stale_sign_in"):
+        page("oidc.sign_in", proof=mine["ticket"], handle="one")
+    proof = page("oidc.verify", ticket=mine["ticket"], **back)["proof"]
+    with refused(403, "did not confirm"):
+        page("oidc.verify", ticket=mine["ticket"], **back)
+    wrong = authorize(re.sub(r"nonce=\w+", "nonce=another", other["url"]), sub="1")
+    with refused(403, "did not confirm"):
+        page("oidc.verify", ticket=other["ticket"], **wrong)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(limits, "OIDC_LIFE", 0)
+        with refused(403, code="stale_sign_in"):
+            page("oidc.sign_in", proof=proof, handle="one")
+    assert page("oidc.sign_in", proof=proof, handle="one")["member"]["role"] == "member"
+    known = dict(lite.settings.oidc)
+    lite.reconfigure(oidc=known | {"issuer": known["issuer"] + "/nowhere"})
+    with refused(503, "use a password"):
+        lite.caller()("oidc.start")
+
+
+def test_authlib_is_not_loaded_with_the_server():
+    script = "import sys, crewroom.server.running; assert 'authlib' not in sys.modules"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -1,0 +1,45 @@
+// The certified oidc-provider package on loopback, with a login form that believes what is typed.
+import { generateKeyPairSync } from "node:crypto";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import Provider from "oidc-provider";
+
+const FORM = `<!doctype html><link rel="icon" href="data:,"><form>
+  <label>Subject <input name="sub"></label> <label>Email <input name="email"></label>
+  <button>Authorize</button> <button name="deny" value="yes">Deny</button></form>`;
+
+const server = createServer().listen(0, "127.0.0.1");
+await once(server, "listening");
+// By another name than the realm's, so that a browser takes it for another site.
+const issuer = `http://localhost:${server.address().port}`;
+const people = new Map();
+const { privateKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
+const provider = new Provider(issuer, {
+  clients: [{ client_id: "crewroom", client_secret: "canary", redirect_uris: [process.argv[2]] }],
+  jwks: { keys: [privateKey.export({ format: "jwk" })] },
+  pkce: { required: () => true },
+  claims: { email: ["email", "email_verified"], profile: ["preferred_username"] },
+  features: { devInteractions: { enabled: false } },
+  findAccount: (_, accountId) => ({ accountId, claims: () => people.get(accountId) }),
+  renderError(context, error) {
+    context.body = error;
+  },
+});
+
+async function logIn(request, response) {
+  const typed = Object.fromEntries(new URL(request.url, issuer).searchParams);
+  if (typed.deny) return provider.interactionFinished(request, response, { error: "access_denied" });
+  if (!typed.sub) return response.setHeader("Content-Type", "text/html").end(FORM);
+  people.set(typed.sub, { ...typed, email_verified: !typed.unverified });
+  const grant = new provider.Grant({ accountId: typed.sub, clientId: "crewroom" });
+  grant.addOIDCScope("openid profile email");
+  const done = { login: { accountId: typed.sub }, consent: { grantId: await grant.save() } };
+  await provider.interactionFinished(request, response, done);
+}
+
+const protocol = provider.callback();
+server.on("request", (request, response) =>
+  (request.url.startsWith("/interaction/") ? logIn : protocol)(request, response),
+);
+process.stdin.on("end", () => process.exit()).resume(); // it ends with the test, however that ends
+console.log(issuer);

@@ -1,0 +1,41 @@
+// What the parts of the settings share.
+import type { ComponentChildren } from "preact";
+import { Copyable } from "../ui/button";
+import { openDialog } from "../ui/dialog";
+
+/** What a part is about, with its buttons. */
+export function Lead({
+  says,
+  children,
+}: {
+  says: ComponentChildren;
+  children?: ComponentChildren;
+}) {
+  return (
+    <div class="settings-lead">
+      <p class="muted">{says}</p>
+      {children}
+    </div>
+  );
+}
+
+export function Ticks({ label, children }: { label: string; children: ComponentChildren }) {
+  return (
+    <fieldset class="settings-ticks">
+      <legend>{label}</legend>
+      {children}
+    </fieldset>
+  );
+}
+
+export function showOnce(title: string, says: string, secret: string, more?: ComponentChildren) {
+  openDialog(title, () => (
+    <div class="stack">
+      <p>{says} It is shown only now.</p>
+      <Copyable text={secret} />
+      {more}
+    </div>
+  ));
+}
+
+export const listed = (...facts: unknown[]) => facts.filter(Boolean).join(" · ");
