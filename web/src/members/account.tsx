@@ -83,7 +83,7 @@ export function Credentials({ member }: { member: Member }) {
               <li class="row" key={each.id}>
                 <div class="grow">
                   <p>
-                    <strong>{each.label || "Unnamed"}</strong>
+                    <strong>{each.label || KINDS[each.kind] || "Unnamed"}</strong>
                   </p>
                   <small>
                     {[

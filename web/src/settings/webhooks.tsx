@@ -160,10 +160,10 @@ function Row({ it, refresh }: { it: Webhook; refresh: Refresh }) {
           {listed(it.label, it.events.join(", "), `by @${it.maker}`)} ·{" "}
           {it.last_at ? (
             <>
-              last used <Time at={it.last_at} whole />
+              last <Time at={it.last_at} whole />
             </>
           ) : (
-            "not used yet"
+            `nothing ${it.origin ? "delivered" : "posted"} yet`
           )}
           {it.expires_at && (
             <>
