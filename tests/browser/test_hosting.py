@@ -75,7 +75,7 @@ def test_an_agent_lives_its_whole_life_in_the_browser(ada, runner, visit):
     press(dialog(page), "Archive")
     press(page, "Talk")
     expect(page.locator(".composer")).to_contain_text("@rex is archived, so this is read-only")
-    link(page, "Settings").click()
+    link(page.get_by_role("main"), "Settings").click()
     press(page, "Restore")
     page.get_by_label("Model").select_option("large")
     eventually(lambda: ada.items("runtime.list")[0]["effective"]["model"] == "large")
