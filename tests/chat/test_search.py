@@ -83,6 +83,9 @@ def test_matches_are_marked_by_the_rules_that_found_them(ada):
         ("**Große** Cafés, no cafeteria", "cafes GROSSE", "[Große] [Cafés], no cafeteria"),
         ("`foo_bar.py` <b>&amp;", "foo_bar.py", "[foo]_[bar].[py] <b>&"),
         ("明日は東京タワーへ", "東京タワー", "明日は[東京タワー]へ"),
+        ("a => b, or a = b", "=>", "a [=>] b, or a = b"),
+        ("50% of it", "%", "50[%] of it"),
+        ("`it's \"*\\`", '"*\\', "it's [\"*\\]"),
         ("ship it🚀", "🚀", "ship it[🚀]"),
         ("é " * 500 + "deployed", "deplo", "…" + "é " * 29 + "[deplo]yed"),
     ]:

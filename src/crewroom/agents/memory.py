@@ -207,7 +207,7 @@ def add(ctx: Context, request: AddMemory) -> Remembered:
 def list_memories(ctx: Context, request: ListMemories) -> Page[Memory]:
     """List or search what an agent remembers with you, or in a channel. Newest first."""
     agent_id, channel = _place(ctx, request)
-    wanted, before = terms_of(request.query), request.position(LAST_ID)
+    wanted, before = terms_of(request.query, sought=True), request.position(LAST_ID)
 
     def fits(memory: Row) -> bool:
         terms = terms_of(memory.text) if wanted else []

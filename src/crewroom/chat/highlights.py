@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 
-from crewroom.chat.terms import LETTER, RUNS, SHORTEST_PREFIX, fold
+from crewroom.chat.terms import LETTER, RUNS, SHORTEST_PREFIX, SIGNS, fold
 from crewroom.operations.shapes import Output, one_line
 
 _LEAD, _LENGTH = 60, 240
@@ -24,7 +24,7 @@ def _origin(text: str, offset: int) -> int:
 class Highlighter:
     def __init__(self, words: str) -> None:
         runs = RUNS.findall(fold(words))
-        ways = []
+        ways = [] if runs else [re.escape(signs) for signs in SIGNS.findall(fold(words))]
         for n, (unspaced, word) in enumerate(runs, 1):
             if unspaced:
                 ways += [unspaced, *(unspaced[at : at + 2] for at in range(len(unspaced) - 1))]

@@ -123,7 +123,7 @@ class Searchable:
         self, ctx: Context, page: Paged, wanted: Wanted, who: dict[str, Any], **equal: int | None
     ) -> list[Row]:
         """The newest first, and one more than the page holds. Filters alone are a search too."""
-        terms = terms_of(wanted.words)
+        terms = terms_of(wanted.words, sought=True)
         if not terms and wanted.words.strip():
             return []
         filters = {name: it for name, it in equal.items() if it is not None} | wanted.period

@@ -32,6 +32,9 @@ _ACCENTS = re.compile("[\u0300-\u036f]")
 _UNSPACED = "\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\u2600-\u27bf\U0001f300-\U0001faff"
 LETTER = rf"[^\W_{_UNSPACED}]"
 RUNS = re.compile(rf"([{_UNSPACED}]+)|({LETTER}+)")
+SIGNS = re.compile(r"[!-/:-@\[-`{-~¡-¿\u2010-\u2027\u2030-\u205e\u20a0-\u25ff\u3001-\u3020]+")
+# Full-width twins, which no folded text has and neither database takes for syntax.
+_TWINS = {code: code + 0xFEE0 for code in range(ord("!"), ord("~") + 1)}
 
 
 def fold(text: str) -> str:
@@ -40,14 +43,22 @@ def fold(text: str) -> str:
     return normalize("NFC", bare)
 
 
-def terms_of(text: str) -> list[str]:
-    """Words without case or accents; in scripts without spaces, each character and each pair."""
+def _singles_and_pairs(run: str) -> list[str]:
+    return [*run, *(run[n : n + 2] for n in range(len(run) - 1))]
+
+
+def terms_of(text: str, *, sought: bool = False) -> list[str]:
+    """Words without case or accents; in scripts without spaces, each character and each pair.
+
+    Punctuation is cut like those scripts. In what is `sought`, it counts only if no word is there.
+    """
+    folded = fold(text)
     terms: list[str] = []
-    for unspaced, word in RUNS.findall(fold(text)):
-        if word:
-            terms.append(word[:_LONGEST])
-        else:
-            terms += [*unspaced, *(unspaced[n : n + 2] for n in range(len(unspaced) - 1))]
+    for unspaced, word in RUNS.findall(folded):
+        terms += [word[:_LONGEST]] if word else _singles_and_pairs(unspaced)
+    if not (sought and terms):
+        for signs in dict.fromkeys(SIGNS.findall(folded)):
+            terms += _singles_and_pairs(signs.translate(_TWINS))
     return list(dict.fromkeys(terms))
 
 

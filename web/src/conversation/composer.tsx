@@ -15,31 +15,42 @@ import { Preview } from "./preview";
 import { isTouch, TextBox } from "./text-box";
 import { Attachments, attach, DropZone, type Upload } from "./uploads";
 
-export function useDraft(channel: number, topic: string) {
-  return useMemo(() => {
-    const now = signal(loadDraft(channel, topic));
-    const uploads = signal<Upload[]>([]);
-    /** The composer takes the focus whenever this goes up. */
-    const focus = signal(+!isTouch());
-    /** The message that is open for editing. */
-    const editing = signal(0);
-    function change(changes: Partial<Draft>) {
-      now.value = { ...now.value, ...changes };
-      saveDraft(channel, topic, now.value);
-    }
-    function cite({ id, author, text, topic }: Message, as: "reply_to" | "quote") {
-      change({ topic, citing: { as, id, author, text: text.slice(0, 200) } });
-      focus.value++;
-    }
-    function edit(message?: Message) {
-      editing.value = message?.id ?? 0;
-      if (!message && !isTouch()) focus.value++;
-    }
-    return { now, uploads, focus, editing, change, cite, edit };
-  }, [channel, topic]);
+function openDraft(channel: number, topic: string) {
+  const now = signal(loadDraft(channel, topic));
+  const uploads = signal<Upload[]>([]);
+  /** The composer takes the focus whenever this goes up. */
+  const focus = signal(+!isTouch());
+  /** The message that is open for editing. */
+  const editing = signal(0);
+  function change(changes: Partial<Draft>) {
+    now.value = { ...now.value, ...changes };
+    saveDraft(channel, topic, now.value);
+  }
+  function cite({ id, author, text, topic }: Message, as: "reply_to" | "quote") {
+    change({ topic, citing: { as, id, author, text: text.slice(0, 200) } });
+    focus.value++;
+  }
+  function edit(message?: Message) {
+    editing.value = message?.id ?? 0;
+    if (!message && !isTouch()) focus.value++;
+  }
+  return { now, uploads, focus, editing, change, cite, edit };
 }
 
-export type Drafting = ReturnType<typeof useDraft>;
+export type Drafting = ReturnType<typeof openDraft>;
+
+const opened = new Map<string, Drafting>();
+
+/** Whoever comes back during an upload gets the draft that the file will land in. */
+export function useDraft(channel: number, topic: string) {
+  return useMemo(() => {
+    const place = `${channel} ${topic}`;
+    const left = opened.get(place);
+    const draft = left?.uploads.peek().length ? left : openDraft(channel, topic);
+    opened.set(place, draft);
+    return draft;
+  }, [channel, topic]);
+}
 
 function whyClosed(channel: Channel) {
   if (isOutsider(channel))

@@ -52,7 +52,7 @@ const WAYS = {
   },
   "message.save": {
     icon: "bookmark",
-    undo: "Remove from saved",
+    undo: "Remove",
     undone: "Removed from saved.",
     none: "You have saved nothing",
     hint: "Save a message from its menu to find it here. Only you see this list.",
@@ -82,7 +82,9 @@ function Kept({ way, load }: KeptProps) {
               .toSorted((a, b) => b.id - a.id)
               .map((message) => (
                 <Glance key={message.id} message={message} placed>
-                  <Button icon="close" label={undo} run={() => drop(message)} />
+                  <Button look="quiet" run={() => drop(message)}>
+                    {undo}
+                  </Button>
                 </Glance>
               ))}
             {more && <Button run={showMore}>Show older ones</Button>}

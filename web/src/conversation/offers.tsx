@@ -84,7 +84,12 @@ function pictures(typed: string): Offer[] {
   const isWhole = typed.endsWith(":");
   const name = typed.replace(":", "");
   const fitting = isWhole ? emoji.value.filter(([each]) => each === name) : emoji.value;
-  return best(fitting, name, ([each]) => each).map(([each, text]) => ({
+  return best(
+    fitting,
+    name,
+    ([each]) => each,
+    ([each]) => 1 / each.length,
+  ).map(([each, text]) => ({
     text,
     row: (
       <>

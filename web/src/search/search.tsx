@@ -93,7 +93,7 @@ function Hits({ query }: { query: string }) {
   if (!found.length) {
     return (
       <Empty icon="search" title="Nothing has all these words">
-        <p>Try fewer words, or others. Punctuation alone finds nothing.</p>
+        <p>Try fewer words, or others.</p>
       </Empty>
     );
   }

@@ -85,7 +85,11 @@ function choices(typed: string, feeds: { id: number; name: string }[]): Command[
     return [ask, ...recentTopics().slice(0, MOST - 2), keys];
   }
   const wanted = fold(typed);
-  const begins = ({ label }: Command) => +fold(label).replace(/^[#@]/, "").startsWith(wanted);
+  // A name that begins with it, then one with a word that does, then the rest.
+  function begins({ label }: Command) {
+    const name = fold(label).replace(/^[#@]/, "");
+    return +name.startsWith(wanted) + +` ${name}`.includes(` ${wanted}`);
+  }
   const fitting = commands(feeds)
     .filter(({ label }) => wanted.split(/\s+/).every((word) => fold(label).includes(word)))
     .sort((a, b) => begins(b) - begins(a))
