@@ -46,8 +46,8 @@ _busy = exists().where(
     attempts.c.work_id == _other.c.id,
     attempts.c.ended_at.is_(None),
 )
-_NEXT = Statement(
-    select(_w.id)
+_FIRST = (
+    select(_w.id, _w.feed_id)
     .join(runs, runs.c.id == _w.id)
     .join(conversations, conversations.c.id == runs.c.conversation_id)
     .join(runtimes, runtimes.c.id == conversations.c.runtime_id)
@@ -56,7 +56,11 @@ _NEXT = Statement(
     .where(case((among(runtimes.c.profile, "named"), _wanted), else_=~_wanted))
     .order_by(_w.rank, _w.id)
     .limit(1)
-    .with_for_update(of=work, skip_locked=True, key_share=True)
+)
+_NEXT = Statement(_FIRST.with_for_update(of=work, skip_locked=True, key_share=True))
+# It waits for locks: skipping an instruction that is locked for a moment would let a collection by.
+_FIRST_OF_FEED = Statement(
+    _FIRST.where(_w.feed_id == param("feed")).with_for_update(of=work, key_share=True)
 )
 
 
@@ -147,8 +151,13 @@ def take(ctx: Context, request: TakeJob) -> Taken:
     own = runner_of(ctx).profiles
     # The built-in runner has all the rest, even profiles that are gone, to say so of their runs.
     named = remote if own is None else [name for name in own if name in remote]
-    while work_id := ctx.db.scalar(_NEXT, named=named, wanted=own is not None):
-        item, run = load_item(ctx, work_id), load_run(ctx, work_id)
+    mine = {"named": named, "wanted": own is not None}
+    while found := ctx.db.first(_NEXT, **mine):
+        if found.feed_id:
+            found = ctx.db.first(_FIRST_OF_FEED, feed=found.feed_id, **mine)
+        if found is None:
+            continue  # another runner has just begun this feed's work
+        item, run = load_item(ctx, found.id), load_run(ctx, found.id)
         runtime = load_runtime(ctx, run.runtime_id)
         if _has_nothing_to_hear(as_run(ctx, run), run):
             cancel(ctx, item, "There was nothing left to answer.")
