@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import subprocess
 import time
 from collections.abc import AsyncIterator
@@ -26,10 +27,12 @@ from crewroom.kernel import limits
 
 if TYPE_CHECKING:
     from mcp import Client
+    from mcp.types import ContentBlock
 
 _FRESH = 5 * limits.MINUTE
-_PAGES = 20
-_REFUSED = (-32600, -32601, -32602)  # JSON-RPC: the request was not accepted
+# The request was not accepted: its method, arguments, headers or version. Not -32600, which the
+# library also gives when a server took the call and answered 202, or with a web page.
+_REFUSED = (-32601, -32602, -32020, -32022)
 
 
 class McpTool(ToolSettings):
@@ -75,6 +78,14 @@ class McpConnector(Connector):
     def offers(self) -> dict[str, Offer] | None:
         return self._offers
 
+    def check(self, tool: str | None, arguments: Arguments) -> str:
+        from referencing.exceptions import Unresolvable
+
+        # A schema may hold JavaScript's patterns, or refer elsewhere. Its server checks those.
+        with contextlib.suppress(re.error, Unresolvable):
+            return super().check(tool, arguments)
+        return self.tool_named(tool)
+
     @contextlib.asynccontextmanager
     async def _session(self) -> AsyncIterator["Client"]:
         import httpx2
@@ -100,9 +111,10 @@ class McpConnector(Connector):
     async def discover(self) -> None:
         if self._offers is not None and time.monotonic() - self._offered_at < _FRESH:
             return
-        offers, cursor = {}, None
+        offers, cursor, asked = {}, None, set[str | None]()
         async with self._session() as client:
-            for _ in range(_PAGES):
+            while cursor not in asked:  # None ends the list, and an empty cursor does not
+                asked.add(cursor)
                 page = await client.list_tools(cursor=cursor)
                 for tool in page.tools:
                     key = self.settings_for(tool.name).key_argument
@@ -111,16 +123,13 @@ class McpConnector(Connector):
                     ]
                     schema = tool.input_schema | {"required": required}
                     offers[tool.name] = Offer(self.scrub(tool.description or ""), schema)
-                if not (cursor := page.next_cursor):
-                    break
+                cursor = page.next_cursor
         self._offers, self._offered_at = offers, time.monotonic()
 
     async def send(self, tool: str, arguments: Arguments, key: str) -> Outcome:
         if name := self.settings_for(tool).key_argument:
             arguments = {**arguments, name: key}
-        outcome = Outcome(
-            Verdict.FAILED, f"{self.destination().capitalize()} could not be reached."
-        )
+        outcome = Outcome(Verdict.FAILED, f"Could not reach {self.destination()}.")
         # What is known so far stands, whatever goes wrong next, even in closing the session.
         with contextlib.suppress(Exception):
             async with self._session() as client:
@@ -136,6 +145,14 @@ async def _call(client: "Client", tool: str, arguments: Arguments) -> Outcome:
         result = await client.call_tool(tool, arguments)
     except MCPError as error:
         return Outcome(Verdict.FAILED if error.code in _REFUSED else Verdict.UNKNOWN, error.message)
-    parts = [getattr(part, "text", f"[{part.type}]") for part in result.content]
-    text = "\n".join(parts) or json.dumps(result.structured_content or {})
+    text = "\n".join(map(_words, result.content))
+    if not text and result.structured_content is not None:
+        text = json.dumps(result.structured_content)
     return Outcome(Verdict.FAILED if result.is_error else Verdict.DONE, text)
+
+
+def _words(part: "ContentBlock") -> str:
+    """A file comes as an embedded resource, or as a link to one."""
+    inner = getattr(part, "resource", part)
+    address = f" {inner.uri}" if hasattr(inner, "uri") else ""
+    return getattr(inner, "text", f"[{part.type}{address}]")
