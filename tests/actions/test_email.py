@@ -1,9 +1,10 @@
 import asyncio
+import imaplib
 import json
 
 import pytest
 
-from crewroom.actions.connectors import email_servers
+from crewroom.actions.connectors import email_box, email_servers
 from crewroom.actions.connectors.email import EmailConnector
 from crewroom.actions.connectors.html_text import visible_text
 from crewroom.actions.connectors.toolset import compact
@@ -197,6 +198,21 @@ def test_another_account_than_the_approved_one_is_refused(realm, ada, claude, bo
 
 def call(box, tool, arguments, **settings):
     return asyncio.run(EmailConnector(**box.table(**settings)).send(tool, arguments, "key"))
+
+
+def test_a_folder_is_listed_though_its_ids_would_not_fit_one_answer(box, monkeypatch):
+    box.deliver(letter())
+    with box.imap() as client:
+        for _ in range(9):
+            client.select_folder("INBOX")
+            client.copy(client.search(), "INBOX")
+    monkeypatch.setattr(imaplib, "_MAXLINE", 1000)
+    monkeypatch.setattr(email_box, "_SEARCHED", 100)
+    latest = json.loads(call(box, "list", {"limit": 2}).text)
+    assert latest["earlier"].startswith("510 older")
+    validity = latest["checkpoint"].removesuffix("-512")
+    mails = json.loads(call(box, "list", {"after": f"{validity}-99", "limit": 2}).text)["mails"]
+    assert [mail["id"] for mail in mails] == [f"{validity}-100", f"{validity}-101"]
 
 
 def test_a_batch_is_archived_at_once_though_the_archive_does_not_exist_yet(box):

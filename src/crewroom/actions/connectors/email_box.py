@@ -14,6 +14,7 @@ from crewroom.kernel import limits
 
 _HEADING = "BODY.PEEK[HEADER.FIELDS (FROM SUBJECT DATE)]<0.20000>"
 _THREAD = "BODY.PEEK[HEADER.FIELDS (MESSAGE-ID REFERENCES IN-REPLY-TO)]"
+_SEARCHED = 50_000  # mails at a time: the answer is one line, and imaplib takes a megabyte
 
 
 def _content(fetched: dict[bytes, Any]) -> EmailMessage:
@@ -26,10 +27,10 @@ class Box:
         self._client, self._folder = client, folder
         with surely_nothing(f"Could not open the folder {folder}"):
             state = client.select_folder(folder, readonly=not writable)
-            self._validity = state[b"UIDVALIDITY"]
+            self._validity, self._count = state[b"UIDVALIDITY"], state[b"EXISTS"]
             self._last = state.get(b"UIDNEXT", 0) - 1
             if self._last < 0:  # some servers leave it out
-                self._last = max(client.search("ALL"), default=0)
+                self._last = max(client.search(["UID", "*"]), default=0)
 
     def _id(self, uid: int) -> str:
         return f"{self._validity}-{uid}"
@@ -48,6 +49,16 @@ class Box:
             raise Failure(f"Mail {mail_id} is no longer in {self._folder}.")
         return fetched
 
+    def _uids_after(self, after: int) -> list[int]:
+        """From the end backwards, since mail that leaves meanwhile moves the rest down."""
+        found: set[int] = set()
+        end, wanted = "*", ["UID", f"{after + 1}:*", "UNDELETED"]
+        for start in reversed(range(1, self._count + 1, _SEARCHED)):
+            found.update(self._client.search([f"{start}:{end}", *wanted]))
+            end = str(start - 1)
+        # A range up to * includes the last mail, even if that lies before its start.
+        return sorted(uid for uid in found if uid > after)
+
     def status(self) -> Answer:
         return {"folder": self._folder, "latest": self._id(self._last)}
 
@@ -56,9 +67,7 @@ class Box:
         validity, _, seen = (request.after or "").partition("-")
         resumes = validity == str(self._validity)
         after = int(seen) if resumes else 0
-        # A range up to * includes the last mail, even if that lies before its start.
-        found = self._client.search(["UID", f"{after + 1}:*", "UNDELETED"])
-        uids = sorted(uid for uid in found if uid > after)
+        uids = self._uids_after(after)
         if not resumes and request.after != "start":
             if request.after:
                 answer["reset"] = "The folder was renumbered, so you may have seen these before."
