@@ -1,4 +1,5 @@
 import asyncio
+import sqlite3
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -8,7 +9,7 @@ from alembic.script import ScriptDirectory
 
 from crewroom.realm.backup.copying import SEARCH_INDEXES
 from crewroom.store.facts import get_fact, settle_fact
-from crewroom.store.opening import REVISIONS
+from crewroom.store.opening import REVISIONS, open_store
 from crewroom.store.schema import metadata
 from tests.realms import refused
 
@@ -57,3 +58,10 @@ def test_a_write_that_fails_leaves_nothing_and_spares_those_beside_it(realm):
 def test_a_read_cannot_write(realm):
     with pytest.raises(Exception, match=r"read-?only"):
         realm.run(realm.dispatcher.store.read(lambda db: settle_fact(db, "a", "b")))
+
+
+def test_a_sqlite_without_returning_is_refused_before_a_file_is_made(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    with refused(503, "needs 3.35"):
+        asyncio.run(open_store(f"sqlite:///{tmp_path}/realm.db"))
+    assert not list(tmp_path.iterdir())

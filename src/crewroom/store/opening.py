@@ -14,6 +14,7 @@ from crewroom.store.sqlite import SqliteStore, sqlite_engine
 
 # Oldest first. Listed here so that a start with nothing to migrate need not load Alembic.
 REVISIONS = ("0001",)
+_OLDEST_SQLITE = (3, 35)  # for RETURNING
 
 
 def sqlite_file(database: str) -> Path | None:
@@ -53,6 +54,11 @@ def connected(database: str) -> Iterator[Connection]:
     """One connection to the database as it is, for work on the whole of it."""
     try:
         path = sqlite_file(database)
+        if path and sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            raise Unavailable(
+                f"This Python has SQLite {sqlite3.sqlite_version}, and Crewroom needs 3.35 or "
+                "later. Install it with a newer Python, such as uv's, or use PostgreSQL."
+            )
         url = make_url(database.strip())
         engine = sqlite_engine(path) if path else _postgres().postgres_engine(url)
         connection = engine.connect()
