@@ -65,6 +65,40 @@ def test_the_tools_and_instructions_stay_small_and_flat(tools):
                 assert part["type"] in ("string", "integer", "number", "boolean", "array", "object")
 
 
+def test_the_bytes_of_an_exchange_stay_small(ada, claude, tools):
+    """The figures in docs/tools.md. `pytest -s` prints them."""
+    ada.post("@claude is the build green?", topic="Release")
+    taken = {"wake": len(claude.wake().encode())}
+
+    def count(name, tool, **arguments):
+        taken[name] = len(tools.raw(tool, **arguments).content[0].text.encode())
+
+    count("inbox", "inbox")
+    count("read", "read", channel="general", topic="Release")
+    count("post", "post", reply_to=1, text="It is.")
+    count("empty", "inbox")
+    for _ in range(30):
+        ada.post("x" * 80, topic="Plans")
+    count("page", "read", channel="general", topic="Plans")
+    count("describe", "describe")
+    print(taken)
+    assert sum(taken[step] for step in ("wake", "inbox", "read", "post")) <= 750
+    assert taken["page"] <= 4500
+    assert taken["describe"] <= 4000
+
+
+def test_a_hosted_run_is_pointed_to_delegation_and_never_to_a_claim(ada, claude):
+    async def call(operation, arguments, _):
+        return claude.transport.call(operation, arguments)
+
+    chat = RealmSubstrate(call)
+    chat.features |= {Feature.HOSTED}
+    with using(build_server(chat)) as tools:
+        assert "Never wait for news" in tools.client.instructions
+        assert "next" not in tools("work", work=ada.task())
+        assert "run.delegate" in tools.refusal("work", title="Check it")
+
+
 def test_a_system_is_offered_only_what_its_features_allow():
     class Plain(RealmSubstrate):
         features, id_type = frozenset({Feature.SEARCH}), str
@@ -213,6 +247,9 @@ def test_describe_covers_what_the_credential_allows_but_for_plumbing(claude, too
     plumbing = {"connection.open", "connection.report", "connection.close", "wake.take"}
     plumbing |= {"work.keep", "credential.bind"}
     assert set(offered) == allowed - plumbing
+    group = tools.go_on(tools("describe")["next"])["operations"]
+    assert set(group) == {name for name in offered if name.startswith("message.")}
+    assert group["message.edit"] == tools("describe", operation="message.edit")["summary"]
     for name in offered:
         assert len(tools.raw("describe", operation=name).content[0].text) < 1500
     fields = tools("describe", operation="channel.create")["arguments"]

@@ -28,6 +28,7 @@ class Feature(Enum):
     FILES = auto()
     OPERATIONS = auto()
     WORK = auto()  # with decisions and actions, all reached through `call`
+    HOSTED = auto()  # the caller is one run, which holds no claims, follows or drops of its own
 
 
 class Page(BaseModel, Generic[T]):

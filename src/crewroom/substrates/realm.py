@@ -36,7 +36,7 @@ _FOLLOWINGS = {"all": "follow", "mute": "mute", "mentions": "mute", "default": "
 
 
 class RealmSubstrate(Substrate):
-    features = frozenset(Feature)
+    features = frozenset(Feature) - {Feature.HOSTED}
     id_type = int
 
     def __init__(self, call: Call, has_member: Callable[[], bool] = lambda: True) -> None:

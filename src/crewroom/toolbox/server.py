@@ -8,7 +8,7 @@ from mcp.server import Server
 
 from crewroom import __version__
 from crewroom.kernel.errors import Refusal
-from crewroom.substrates.port import Substrate
+from crewroom.substrates.port import Feature, Substrate
 from crewroom.toolbox.tools import (
     asking,
     conversation,
@@ -93,7 +93,7 @@ def build_server(chat: Substrate) -> Server[Any]:
     return Server(
         "crewroom",
         version=__version__,
-        instructions=INSTRUCTIONS,
+        instructions=HOSTED_INSTRUCTIONS if Feature.HOSTED in chat.features else INSTRUCTIONS,
         get_tool_input_schema=lambda name: offered[name].schema(chat) if name in offered else None,
         on_list_tools=list_tools,
         on_call_tool=call_tool,

@@ -106,11 +106,13 @@ def _serve(door: Door, end: Callable[[], None], hosted: bool) -> None:
 def _server_for(door: Door, hosted: bool) -> "Server[Any]":
     import asyncio
 
-    from crewroom.toolbox.server import HOSTED_INSTRUCTIONS, build_server
+    from crewroom.substrates.port import Feature
+    from crewroom.toolbox.server import build_server
 
-    server = build_server(door.attendance.account.substrate(door.attendance.settle))
+    chat = door.attendance.account.substrate(door.attendance.settle)
     if hosted:
-        server.instructions = HOSTED_INSTRUCTIONS
+        chat.features |= {Feature.HOSTED}
+    server = build_server(chat)
 
     async def note_listing(ctx: Any, call_next: Any) -> Any:
         result = await call_next(ctx)

@@ -137,7 +137,7 @@ async def react(chat: Substrate, request: React) -> Json:
     return {"ok": True}
 
 
-@tool()
+@tool(unless=Feature.HOSTED)
 async def follow(chat: Substrate, request: Follow) -> Json:
     """Choose what leaves you a notice. Joins a channel, with level all (the default), topics (new
     ones only) or mentions; or sets one of its topics to all, mute or default."""

@@ -28,7 +28,7 @@ class Drop(Arguments):
     offset: Offset = 0
 
 
-@tool(Feature.OPERATIONS)
+@tool(Feature.OPERATIONS, unless=Feature.HOSTED)
 async def drop(chat: Substrate, request: Drop) -> Json:
     """Leave sealed context for a successor or your future self, to be claimed once. When it opens,
     its recipient gets a notice, which wakes an agent."""

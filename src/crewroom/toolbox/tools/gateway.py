@@ -8,7 +8,7 @@ from crewroom.kernel.errors import Forbidden
 from crewroom.substrates.port import Feature, Json, Substrate
 from crewroom.toolbox.tools.declaration import AnyCase, Arguments, Name, Object, tool
 from crewroom.toolbox.tools.dropping import claim_in_parts
-from crewroom.toolbox.tools.results import BUDGET, THEIRS, clip, fitting, size
+from crewroom.toolbox.tools.results import BUDGET, THEIRS, clip, fitting, size, step
 
 # The bridge's own business: a model that called these would lose its name or its wake-ups.
 _PLUMBING = ("connection.", "wake.take", "work.keep", "credential.bind")
@@ -29,10 +29,8 @@ class Call(Arguments):
 async def describe(chat: Substrate, request: Describe) -> Json:
     """List all else that you may do (edit, delete, create channels, resolve topics and more), or
     show one operation's arguments."""
-    if request.operation is None:
-        allowed = (await chat.call("operation.list", {}))["items"]
-        offered = (each for each in allowed if not each["name"].startswith(_PLUMBING))
-        return {"operations": {each["name"]: each["summary"] for each in offered}}
+    if request.operation is None or "." not in request.operation:
+        return await _listed(chat, request.operation)
     _refuse_plumbing(request.operation)
     found = await chat.call("operation.get", {"operation": request.operation})
     return {
@@ -65,6 +63,16 @@ async def call(chat: Substrate, request: Call) -> Json:
         result |= {"items": items[:count], "more": True, "cursor": None}
         notes.append(f"Only {count} of {len(items)} items fit. Call again with limit {count}.")
     return {**THEIRS, **result, "capped": " ".join(notes)}
+
+
+async def _listed(chat: Substrate, group: str | None) -> Json:
+    """Summaries come by the group: all of them would fill most of a result."""
+    allowed = (await chat.call("operation.list", {}))["items"]
+    offered = {it["name"]: it["summary"] for it in allowed if not it["name"].startswith(_PLUMBING)}
+    if within := {name: it for name, it in offered.items() if name.partition(".")[0] == group}:
+        return {"operations": within, "next": "describe one for its arguments, then call it."}
+    summaries = step("describe", operation="message")
+    return {"operations": list(offered), "next": f"For what those of one group do: {summaries}"}
 
 
 def _refuse_plumbing(operation: str) -> None:

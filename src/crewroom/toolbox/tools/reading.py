@@ -77,7 +77,7 @@ async def _page(chat: Substrate, request: Read, channel: str, room: int) -> Json
         if unread.items:
             return await _catch_up(chat, request, channel, unread, room)
     page = await chat.history(channel, topic, request.limit, before=before, after=after)
-    items = _shown(page.items, _TEXT)
+    items = _shown(request, page.items, _TEXT)
     if after is not None:
         return _forward(request, items, page.more, room)
     kept = items[len(items) - fitting(items[::-1], room) :]
@@ -93,10 +93,10 @@ async def _catch_up(
 ) -> Json:
     """Pages run forward from the first unread message, so that a cap passes over nothing."""
     earlier = await chat.history(channel, request.topic, _CONTEXT, before=unread.items[0].id)
-    context = _shown(earlier.items, _GLIMPSE)
-    ahead = _shown(unread.ahead, 2 * _GLIMPSE)
+    context = _shown(request, earlier.items, _GLIMPSE)
+    ahead = _shown(request, unread.ahead, 2 * _GLIMPSE)
     room -= size(context) + size(ahead)
-    result = _forward(request, _shown(unread.items, _TEXT), unread.more, room)
+    result = _forward(request, _shown(request, unread.items, _TEXT), unread.more, room)
     returned = {each["id"] for each in result["items"]}
     if "more" in result and (ahead := [each for each in ahead if each["id"] not in returned]):
         # Marking these would move the read position past all that lies between.
@@ -116,8 +116,10 @@ def _forward(request: Read, items: list[Json], more: bool, room: int) -> Json:
     return result
 
 
-def _shown(messages: list[Message], room: int) -> list[Json]:
-    return [show(message, room) for message in messages]
+def _shown(request: Read, messages: list[Message], room: int) -> list[Json]:
+    """Without the place that the call itself named."""
+    named = {"channel": None} | ({"topic": None} if request.topic else {})
+    return [show(message, room) | named for message in messages]
 
 
 def _step(request: Read, **bounds: object) -> str:

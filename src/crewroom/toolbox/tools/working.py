@@ -71,6 +71,11 @@ async def work(chat: Substrate, request: Work) -> Json:
         if arguments.keys() != {"work"}:
             raise Invalid("To get an item, give only work. To change it, say how in do.")
         return await _get(chat, arguments, request.offset)
+    if Feature.HOSTED in chat.features and do != "cancel":
+        raise Forbidden(
+            "A hosted run can list, get and cancel. Use call with run.delegate to hand work on, "
+            "or with run.propose_task to suggest a task."
+        )
     if do == "assign":
         arguments.setdefault("assignee", None)  # which opens it to anyone
     if do == "edit" and arguments.keys() == {"work"} and "after" in request.model_fields_set:
@@ -100,6 +105,8 @@ async def _get(chat: Substrate, which: Json, offset: int) -> Json:
     result["artifacts"] = [pick(each, "id kind name state") for each in artifacts["items"]]
     if artifacts["more"]:
         result["all_artifacts"] = step("call", operation="artifact.list", arguments=which)
+    if Feature.HOSTED in chat.features:
+        return result
     me = await chat.handle()
     if item["state"] == "queued" and item["assignee"] in (None, me):
         result["next"] = f"To do it: {step('claim', **which)}"
@@ -108,7 +115,7 @@ async def _get(chat: Substrate, which: Json, offset: int) -> Json:
     return result
 
 
-@tool(Feature.WORK)
+@tool(Feature.WORK, unless=Feature.HOSTED)
 async def claim(chat: Substrate, request: Claim) -> Json:
     """Take your next task, or a named one. Then, with its work and token:
     complete (result), fail or block (reason), release, reserve paths (globs) in a repository
