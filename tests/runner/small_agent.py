@@ -87,15 +87,20 @@ class Turn:
         assert "." in given["CREWROOM_TOKEN"], "a run gets a signing token"
         Transport(given["CREWROOM_URL"], given["CREWROOM_TOKEN"]).call(operation, arguments)
 
-    async def use(self, tool, arguments):
-        """Through the bridge."""
+    def bridge(self):
         from mcp import Client, StdioServerParameters
 
-        await self.tool(tool)
         bridge = self.agent.bridge
         env = {variable.name: variable.value for variable in bridge.env}
-        server = StdioServerParameters(command=bridge.command, args=bridge.args, env=env)
-        async with Client(server) as client:
+        return Client(StdioServerParameters(command=bridge.command, args=bridge.args, env=env))
+
+    async def tools(self):
+        async with self.bridge() as client:
+            await self.say(" ".join(tool.name for tool in (await client.list_tools()).tools))
+
+    async def use(self, tool, arguments):
+        await self.tool(tool)
+        async with self.bridge() as client:
             await self.say((await client.call_tool(tool, arguments)).content[0].text)
 
 
@@ -108,7 +113,8 @@ class Agent:
 
     async def initialize(self, protocol_version, **_):
         able = schema.AgentCapabilities(load_session=True)
-        return schema.InitializeResponse(protocol_version=protocol_version, agent_capabilities=able)
+        version = int(sys.argv[1]) if sys.argv[1:] else protocol_version
+        return schema.InitializeResponse(protocol_version=version, agent_capabilities=able)
 
     async def new_session(self, cwd, mcp_servers, **_):
         self.session, self.bridge = os.urandom(8).hex(), mcp_servers[0]

@@ -37,6 +37,7 @@ def realm(home, operator, monkeypatch):
         "stubborn": {"command": STUBBORN},
         "farther": {"command": STUBBORN, "remote": True},
         "broken": {"command": ["sh", "-c", "echo No such flag >&2"], "remote": True},
+        "newer": {"command": [*SMALL_AGENT, "2"]},
         "absent": {"backend": "codex"},
     }
     with Realm(home, profiles=profiles) as realm:
@@ -231,6 +232,16 @@ def test_a_clients_trouble_shows_as_what_it_is(ada, profile, step, problem, reme
     run = talk.ended(talk.start(script(step)))
     assert run["problem"] == problem
     assert remedy in run["reason"]
+
+
+def test_an_agent_that_speaks_another_version_is_not_prompted(ada):
+    talk = Talk(ada, "helper", "newer")
+    assert "speaks ACP version 2" in talk.ended(talk.start("go"))["reason"]
+
+
+def test_a_run_is_offered_no_tool_that_could_only_refuse(talk):
+    offered = "inbox read post react search explore files work ask act describe call"
+    assert talk.ask(script(["tools"])) == offered
 
 
 def test_an_agent_that_exits_before_it_is_greeted_is_quoted(ada, far):

@@ -66,6 +66,11 @@ class Session:
                 "clientInfo": {"name": "crewroom", "version": __version__},
             },
         )
+        if (version := dig(hello, "protocolVersion")) not in (None, PROTOCOL_VERSION):
+            raise Trouble(
+                f"{self._stage.preset.title} speaks ACP version {version}, and Crewroom speaks "
+                f"{PROTOCOL_VERSION}. Install a release of it that does too."
+            )
         able = dig(hello, "agentCapabilities")
         fresh = await self._open(able)
         blocks = await self._line.prompt(fresh, bool(dig(able, "promptCapabilities", "image")))
