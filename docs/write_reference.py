@@ -38,6 +38,7 @@ LIMITS = {
     "A page of a list": "{PAGE} items",
     "A waiting call": "{WAIT:time}",
     "Writes for each credential": "{WRITE_RATE} a second, in bursts of {WRITE_BURST:time}' worth",
+    "A silent server's transaction on PostgreSQL": "{STALL:time}",
     "Sign-in calls for each address": "{ANONYMOUS_RATE} a second",
     "An idempotency key": "{IDEMPOTENCY_KEY_LENGTH} characters, kept for {IDEMPOTENCY_LIFE:time}",
     "A handle": "{HANDLE_LENGTH} characters",

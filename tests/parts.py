@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -30,8 +31,21 @@ def oidc_provider():
     return folder / "serve.js" if (folder / "node_modules").exists() else None
 
 
+def nginx():
+    return shutil.which("nginx", path="/usr/sbin")
+
+
+def network_namespaces():
+    """The program that sets their links, if this user may make them."""
+    ip = shutil.which("ip", path="/usr/sbin:/sbin:/usr/bin")
+    tried = ip and subprocess.run(["unshare", "--net", "true"], stderr=subprocess.DEVNULL)
+    return ip if tried and tried.returncode == 0 else None
+
+
 REMEDIES = {
     oidc_provider: "the single sign-on suite; make test installs its provider",
+    nginx: "the proof on many machines; enable it with: sudo apt-get install nginx",
+    network_namespaces: "the proof on many machines; it needs iproute2, and root for namespaces",
     dovecot: "the mail suite; enable it with: sudo apt-get install dovecot-imapd",
     postgres_programs: "the PostgreSQL suite; enable it with: sudo apt-get install postgresql",
     chromium: "the browser suite; enable it with: sudo apt-get install chromium",

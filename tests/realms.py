@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import socket
 import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -199,3 +200,8 @@ def in_background(call):
     future = pool.submit(call)
     pool.shutdown(wait=False)
     return future
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]

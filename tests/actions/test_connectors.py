@@ -1,5 +1,4 @@
 import json
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -9,18 +8,13 @@ import pytest
 
 from tests import tracker
 from tests.actions.steps import SECRET, carry_out, deploy_table, propose
-from tests.realms import eventually, refused
+from tests.realms import eventually, free_port, refused
 
 
 @pytest.fixture
 def realm(lite):
     """What a connector does is the same on either database."""
     return lite
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def test_http_follows_no_redirect_and_tells_failure_from_not_knowing(realm, ada, claude, outside):

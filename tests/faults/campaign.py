@@ -45,22 +45,22 @@ class Outcome:
     calls: int
 
     def __str__(self):
-        records = self.records
         return "\n".join(
             [
                 *(f"{n:>5} {kind}, {where}" for (kind, where), n in sorted(self.deaths.items())),
-                f"{self.deaths.total()} kills; {len(records.posts)} posts, "
-                f"{len(records.completions)} completed items, {len(records.proposals)} actions "
-                f"with {self.calls} calls, {len(records.noticed)} notices, {len(records.asked)} "
-                f"hosted turns, {len(records.streamed)} events; {len(self.faults)} faults",
+                f"{self.deaths.total()} kills; {self.records}; {self.calls} calls outside; "
+                f"{len(self.faults)} faults",
             ]
         )
 
 
-def _found(home, database, outside):
-    """Answers with the port, and everyone's token."""
+def configure(home, outside):
     settings = SETTINGS.format(outside=outside.url, agent=json.dumps(SMALL_AGENT))
     (home / "crewroom.toml").write_text(settings)
+
+
+def found(home, database):
+    """Answers with the port, and everyone's token."""
     with Realm(home, database, system_clock, profiles=load_settings(home).profiles) as realm:
         ada = realm.person("ada", "owner")
         ada("agent.create", handle="hosted", purpose="Answers", instructions="Answer.")
@@ -72,7 +72,7 @@ def _found(home, database, outside):
     return realm.settings.port, tokens
 
 
-def _answers(url):
+def answers(url):
     with contextlib.suppress(Unavailable), contextlib.closing(Transport(url)) as realm:
         return realm.health()
 
@@ -84,8 +84,26 @@ def _logged(ada, cursor):
         yield from (event["id"] for event in page["items"])
 
 
+def verdict(load, members, outside):
+    """Lets all that is under way end, and answers with the faults."""
+    ada = members["ada"]
+    load.stop_writing()
+
+    def under_way():
+        actions = ada.call("action.list", {"state": ["approved", "running"]})["items"]
+        return actions or ada.call("run.list", {"state": ["queued", "running"]})["items"]
+
+    eventually(lambda: not under_way(), 100)
+    logged = [*_logged(ada, load.start)]
+    # A last event, so that even a stream with gaps gets past the log's end.
+    ada.call("channel.create", {"name": "the-end"})
+    eventually(lambda: max(load.records.streamed, default=0) > logged[-1])
+    return faults(load.records, members, outside.bodies, logged)
+
+
 def run_campaign(machine, home, database, outside, kills, seed=1, without=None):
-    port, tokens = _found(home, database, outside)
+    configure(home, outside)
+    port, tokens = found(home, database)
     url, chance, deaths = f"http://127.0.0.1:{port}", random.Random(seed), Counter()
     members = {handle: Transport(url, token, patience=120) for handle, token in tokens.items()}
 
@@ -107,13 +125,11 @@ def run_campaign(machine, home, database, outside, kills, seed=1, without=None):
             load.bridges.put(ours)
         else:
             victims[kind].start()
-        eventually(lambda: _answers(url))
+        eventually(lambda: answers(url))
 
     with contextlib.ExitStack() as ending:
         revive("server")
         ending.callback(victims["server"].end)
-        ada = members["ada"]
-        start = ada.call("event.list")["cursor"]
         load = ending.enter_context(Load(members, chance))
         for kind in ("runner", "bridge"):
             revive(kind)
@@ -122,16 +138,5 @@ def run_campaign(machine, home, database, outside, kills, seed=1, without=None):
             time.sleep(chance.uniform(0.05, 0.5))
             deaths[kind, victims[kind].kill(point)] += 1
             revive(kind)
-        load.stop_writing()
-
-        def under_way():
-            actions = ada.call("action.list", {"state": ["approved", "running"]})["items"]
-            return actions or ada.call("run.list", {"state": ["queued", "running"]})["items"]
-
-        eventually(lambda: not under_way(), 100)
-        logged = [*_logged(ada, start)]
-        # A last event, so that even a stream with gaps gets past the log's end.
-        ada.call("channel.create", {"name": "the-end"})
-        eventually(lambda: max(load.records.streamed, default=0) > logged[-1])
-        found = faults(load.records, members, outside.bodies, logged)
-    return Outcome(found, deaths, load.records, len(outside.calls))
+        noticed = verdict(load, members, outside)
+    return Outcome(noticed, deaths, load.records, len(outside.calls))

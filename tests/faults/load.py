@@ -26,6 +26,13 @@ class Records:
     asked: list = field(default_factory=list)  # what a hosted agent was to answer
     streamed: list = field(default_factory=list)
 
+    def __str__(self):
+        return (
+            f"{len(self.posts)} posts, {len(self.completions)} completed items, "
+            f"{len(self.proposals)} actions, {len(self.noticed)} notices, "
+            f"{len(self.asked)} hosted turns, {len(self.streamed)} events"
+        )
+
 
 class Load:
     """Every call is sent again, with its key, until it is answered."""
@@ -34,7 +41,7 @@ class Load:
         self.records, self.bridges = Records(), queue.SimpleQueue()
         self._members, self._chance = members, chance
         self._numbers, self._over = itertools.count(), threading.Event()
-        self._cursor = members["ada"].call("event.list")["cursor"]
+        self.start = self._cursor = members["ada"].call("event.list")["cursor"]
         self._streaming = True
 
     def __enter__(self):
@@ -99,7 +106,7 @@ class Load:
         channel = call("direct.open", {"member": "hosted"})["id"]
         call("message.post", {"channel": channel, "text": script(["say", answer])})
         self.records.asked.append(answer)
-        while call("run.list", {"state": ["queued", "running"]})["items"]:
+        while call("run.list", {"agent": "hosted", "state": ["queued", "running"]})["items"]:
             if self._over.wait(LEASE / 20):
                 return
 
@@ -135,9 +142,11 @@ class Load:
 
     def _listen(self):
         ada = self._members["ada"]
+        scheme, _, place = ada.url.partition("://")
+        kind = http.client.HTTPSConnection if scheme == "https" else http.client.HTTPConnection
         while self._streaming:
             headers = {"Authorization": f"Bearer {ada.token}", "Last-Event-ID": self._cursor}
-            wire = http.client.HTTPConnection(ada.url.removeprefix("http://"))
+            wire = kind(place)
             with contextlib.closing(wire), contextlib.suppress(OSError, http.client.HTTPException):
                 wire.request("GET", "/api/v1/events", headers=headers)
                 frame = {}

@@ -4,10 +4,13 @@ They are forked from a process that has the code loaded already, so a thousand r
 minutes. The points are wrapped round the product's functions here; the product knows of none.
 """
 
+import ctypes
 import multiprocessing
 import os
 import signal
 import sys
+import threading
+from pathlib import Path
 
 LEASE = 4  # seconds, in place of 20, so that what a victim held comes round again in the campaign
 
@@ -102,10 +105,19 @@ def _take_out(guard):
         assert guard is None
 
 
-def _live(kind, arguments, env, log, doom, stdio, without):
+def _die_with_the_test():
+    multiprocessing.parent_process().join()
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def _live(kind, arguments, env, log, without, lease, doom, stdio, network):
     from crewroom.cli.main import main
     from crewroom.kernel import limits
 
+    if network:
+        with Path(network).open() as namespace:
+            assert ctypes.CDLL(None).setns(namespace.fileno(), 0) == 0
+    threading.Thread(target=_die_with_the_test, daemon=True).start()
     os.environ.clear()
     os.environ.update(env)
     os.chdir(env["HOME"])
@@ -120,21 +132,21 @@ def _live(kind, arguments, env, log, doom, stdio, without):
         if doom.value == point.encode():
             os.kill(os.getpid(), signal.SIGKILL)
 
-    limits.SERVER_LEASE = LEASE
+    limits.SERVER_LEASE = lease
     {"server": _wrap_server, "runner": _wrap_runner, "bridge": _wrap_bridge}[kind](reach)
     _take_out(without)
     main(arguments)
 
 
 class Victim:
-    def __init__(self, kind, arguments, env, log, without=None):
-        self.kind, self._without = kind, without
-        self._given = (kind, [*map(str, arguments)], env, log)
+    def __init__(self, kind, arguments, env, log, without=None, lease=LEASE):
+        self.kind = kind
+        self._given = (kind, [*map(str, arguments)], env, log, without, lease)
         self._doom = _FORKS.RawArray("c", 40)
 
-    def start(self, stdio=None):
+    def start(self, stdio=None, network=None):
         self._doom.value = b""
-        arguments = (*self._given, self._doom, stdio, self._without)
+        arguments = (*self._given, self._doom, stdio, network)
         self._process = _FORKS.Process(target=_live, args=arguments, daemon=True)
         self._process.start()
 

@@ -14,6 +14,7 @@ WAIT = 50
 WRITE_RATE = 50  # a second, per credential
 WRITE_BURST = 10  # seconds' worth of the rate
 ANONYMOUS_RATE = 5  # a second, per address
+STALL = 10  # for which a silent server keeps a transaction on PostgreSQL
 IDEMPOTENCY_KEY_LENGTH = 255
 IDEMPOTENCY_LIFE = DAY
 

@@ -105,10 +105,13 @@ def vouch_anew(ctx: Context) -> None:
         set_fact(ctx.db, _FACT, signed.model_dump_json())
 
 
-def sign_first_policy(ctx: Context, root: KeyPair) -> None:
+def sign_first_policy(ctx: Context, root: KeyPair) -> bool:
+    """Returns false if another key has signed first."""
     ctx.db.lock(_FACT)
     if is_new_realm(ctx):
         _sign(ctx, root)
+    signed = _under_own_root(ctx.realm.vault, get_fact(ctx.db, _FACT))
+    return signed is None or signed.root == root.public
 
 
 def extend(ctx: Context, root: KeyPair, *, new_root: bool = False) -> tuple[list[str], int]:

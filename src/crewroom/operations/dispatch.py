@@ -50,6 +50,7 @@ class Dispatcher:
         self.store = store
         self.installation = installation
         self.draining = False
+        self.servers = 1  # on this database, as last counted
         self._clock = clock
         self._authenticate = authenticate
         self._writes = Rate(write_rate, "writes")
@@ -68,13 +69,13 @@ class Dispatcher:
         operation = find_operation(name)
         if operation.scope is None:
             rate = self._strangers if operation.writes else self._onlookers
-            rate.spend(address, self._clock())
+            rate.spend(address, self._clock(), self.servers)
         if not (operation.writes or operation.until or operation.then):
             return await self.store.read(lambda db: self._read(db, operation, arguments, token))
 
         call = await self.store.read(lambda db: self._admit(db, operation, arguments, token, key))
         if operation.writes and operation.scope and not call.actor.runner:
-            self._writes.spend(call.actor.credential_id, self._clock())
+            self._writes.spend(call.actor.credential_id, self._clock(), self.servers)
         if isinstance(call.request, Waiting) and call.request.wait:
             return await self._wait(call, call.request.wait)
         reply = await self._attempt(call)

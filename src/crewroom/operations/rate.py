@@ -1,4 +1,8 @@
-"""A token bucket per caller, so that one runaway loop cannot crowd out the rest."""
+"""A token bucket per caller, so that one runaway loop cannot crowd out the rest.
+
+Each of several servers grants an equal share, so the limit holds however calls are spread, and
+costs no write to the database.
+"""
 
 import math
 from collections.abc import Hashable
@@ -15,7 +19,7 @@ class Rate:
         self._full_at: dict[Hashable, float] = {}
         self._swept_at = 0.0
 
-    def spend(self, caller: Hashable, at: datetime) -> None:
+    def spend(self, caller: Hashable, at: datetime, servers: int) -> None:
         if not self._per_second:
             return
         now = at.timestamp()
@@ -24,10 +28,13 @@ class Rate:
             self._full_at = {who: t for who, t in self._full_at.items() if now < t <= soon}
             self._swept_at = now
         full_at = max(self._full_at.get(caller, now), now)
-        if (excess := full_at - now - limits.WRITE_BURST + 0.5 / self._per_second) > 0:
+        cost = servers / self._per_second
+        if full_at > now and (excess := full_at - now - limits.WRITE_BURST + cost / 2) > 0:
             pause = math.ceil(excess)
+            shared = f", shared among {servers} servers" if servers > 1 else ""
             raise RateLimited(
-                f"The limit is {self._per_second:g} {self._what} a second. Try again in {pause} s.",
+                f"The limit is {self._per_second:g} {self._what} a second{shared}. "
+                f"Try again in {pause} s.",
                 retry_after=pause,
             )
-        self._full_at[caller] = full_at + 1 / self._per_second
+        self._full_at[caller] = full_at + cost

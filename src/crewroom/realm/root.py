@@ -31,5 +31,6 @@ def make_root(home: Path) -> KeyPair:
 async def found_if_new(realm: Dispatcher, home: Path) -> None:
     """Of several servers that start a realm at once, the first to sign holds its root."""
     if await realm.look(is_new_realm):
-        root = make_root(home)
-        await realm.console(lambda ctx: sign_first_policy(ctx, root))
+        had_one, root = (home / ROOT_KEY).exists(), make_root(home)
+        if not await realm.console(lambda ctx: sign_first_policy(ctx, root)) and not had_one:
+            (home / ROOT_KEY).unlink(missing_ok=True)  # or a backup would keep it for the real one

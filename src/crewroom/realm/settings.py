@@ -4,6 +4,7 @@ import re
 import tomllib
 import unicodedata
 from fnmatch import fnmatchcase
+from ipaddress import ip_network
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -38,6 +39,14 @@ class Settings(BaseSettings):
     plain_http: bool = Field(
         False, description="Allow a public_url without TLS, where the network itself encrypts."
     )
+    proxies: str = Field(
+        "127.0.0.1,::1", description="Addresses or networks whose X-Forwarded-For is believed."
+    )
+    drain: float = Field(
+        0, ge=0, le=limits.HOUR, description="Seconds to go on serving, unready, when told to stop."
+    )
+    metrics_port: int | None = Field(None, ge=1, le=65535, description="For Prometheus; else off.")
+    metrics_host: str = Field(address.LOOPBACK, description="Whoever reaches it reads the metrics.")
     write_rate: float = Field(
         limits.WRITE_RATE, ge=0, description="Writes a second for each credential; 0 is no limit."
     )
@@ -53,6 +62,12 @@ class Settings(BaseSettings):
     webhooks: Outgoing = Field(default_factory=Outgoing, description="See webhooks.md.")
     oidc: Provider | None = Field(None, description="See credentials.md.")
     speech: Transcriber | None = Field(None, description="See web.md.")
+
+    @field_validator("proxies")
+    @classmethod
+    def _networks(cls, typed: str) -> str:
+        """uvicorn would take a mistyped one as a name, which then matches nobody."""
+        return ",".join(str(ip_network(it, strict=False)) for it in typed.replace(",", " ").split())
 
     @field_validator("public_url")
     @classmethod

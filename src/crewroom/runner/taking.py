@@ -27,8 +27,13 @@ async def take_jobs(
     stopping: asyncio.Event,
     slots: int = SLOTS,
     private: Sequence[Path] = (),
+    grace: float = 0,
 ) -> None:
-    """Raises if the realm refuses this runner. Either way, its runs have ended by then."""
+    """Raises if the realm refuses this runner. Either way, its runs have ended by then.
+
+    Once told to stop it takes no more, and gives those under way `grace` seconds to finish.
+    """
+    interrupting = asyncio.Event()
     runs: set[asyncio.Task[None]] = set()
 
     async def run(job: Job) -> None:
@@ -36,7 +41,7 @@ async def take_jobs(
         from crewroom.runner.attempt import Attempt
         from crewroom.runner.stage import Host
 
-        await Attempt(call, Host(url, list(private)), job).run(stopping)
+        await Attempt(call, Host(url, list(private)), job).run(interrupting)
 
     async def take() -> None:
         confined = bool(await asyncio.to_thread(bubblewrap))
@@ -53,6 +58,7 @@ async def take_jobs(
     finally:
         stopping.set()
         taking.cancel()
+        asyncio.get_running_loop().call_later(grace, interrupting.set)
         await asyncio.wait([taking, stop, *runs])
     with contextlib.suppress(asyncio.CancelledError):
         taking.result()

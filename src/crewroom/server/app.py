@@ -6,24 +6,20 @@ from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 from starlette.routing import Route
 
-from crewroom import CONTRACT, __version__
 from crewroom.kernel.errors import NotFound
 from crewroom.operations.dispatch import Dispatcher
 from crewroom.server.api import call_operation
 from crewroom.server.guard import Guard
+from crewroom.server.health import health, readiness
 from crewroom.server.hooks import take_hook
 from crewroom.server.mcp import McpEndpoint
 from crewroom.server.openapi import openapi
 from crewroom.server.pages import page_routes
 from crewroom.server.public.routes import public_routes
 from crewroom.server.stream import stream_events
-
-
-async def _health(request: Request) -> Response:
-    return JSONResponse({"status": "ok", "version": __version__, "contract": CONTRACT})
 
 
 async def _describe(request: Request) -> Response:
@@ -34,7 +30,7 @@ async def _no_route(request: Request, error: Exception) -> Response:
     raise NotFound("Nothing is at that address. Call an operation with POST /api/v1/NAME.")
 
 
-def build_app(realm: Dispatcher, public_url: str = "") -> Starlette:
+def build_app(realm: Dispatcher, public_url: str, host: str) -> Starlette:
     app = Starlette(
         routes=[
             Route("/api/v1/{name}", call_operation, methods=["POST"]),
@@ -42,12 +38,14 @@ def build_app(realm: Dispatcher, public_url: str = "") -> Starlette:
             Route("/mcp", McpEndpoint(realm)),
             Route("/hooks/{token:path}", take_hook, methods=["GET", "POST"]),
             Route("/healthz", _health),
+            Route("/healthz", health),
+            Route("/readyz", readiness),
             Route("/openapi.json", _describe),
             *public_routes(),
             *page_routes(),
         ],
-        middleware=[Middleware(Guard, public_url)],
+        middleware=[Middleware(Guard, public_url, host)],
         exception_handlers={HTTPException: _no_route},
     )
-    app.state.realm = realm
+    app.state.realm, app.state.leaving = realm, False
     return app

@@ -9,7 +9,7 @@ from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from crewroom.kernel.address import LOOPBACK_NAMES
+from crewroom.kernel.address import EVERY_ADDRESS, LOOPBACK_NAMES
 from crewroom.kernel.errors import Fault, Forbidden, Refusal
 from crewroom.server.replies import refuse
 
@@ -26,14 +26,16 @@ _HARDENING = [
     (b"cross-origin-resource-policy", b"same-origin"),
 ]
 
+_NO_NAME = {None, *EVERY_ADDRESS}
+
 log = structlog.get_logger()
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, public_url: str) -> None:
+    def __init__(self, app: ASGIApp, public_url: str, host: str) -> None:
         self._app = app
         self._public_url = public_url
-        self._names = LOOPBACK_NAMES | ({urlsplit(public_url).hostname} - {None})
+        self._names = LOOPBACK_NAMES | ({urlsplit(public_url).hostname, host.lower()} - _NO_NAME)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         status = 0
@@ -67,7 +69,8 @@ class Guard:
     def _check(self, scope: Scope) -> None:
         headers = Headers(scope=scope)
         host = headers.get("host", "").lower()
-        if _name_in(host) not in self._names:
+        # A load balancer probes a server by whichever address it has for it.
+        if _name_in(host) not in self._names and scope["path"] != "/readyz":
             raise Forbidden(
                 "This realm does not answer to that host name. To serve it, set public_url.",
                 code="foreign_host",
@@ -100,5 +103,5 @@ def _follows_a_link(scope: Scope, headers: Headers) -> bool:
         scope["method"] == "GET"
         and headers.get("sec-fetch-mode") == "navigate"
         and headers.get("sec-fetch-dest") == "document"
-        and scope["path"].split("/")[1] not in ("api", "mcp", "healthz", "openapi.json")
+        and scope["path"].split("/")[1] not in ("api", "mcp", "healthz", "readyz", "openapi.json")
     )

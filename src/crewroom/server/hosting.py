@@ -46,7 +46,9 @@ async def running_agents(realm: Dispatcher, settings: Settings) -> AsyncIterator
 
     realm.installation.part(ClientFinder).installed = installed
     url, stopping = read_whereabouts(settings.home)["url"], asyncio.Event()
-    runner = asyncio.create_task(take_jobs(call, url, stopping, private=_private(settings)))
+    runner = asyncio.create_task(
+        take_jobs(call, url, stopping, private=_private(settings), grace=settings.drain)
+    )
     try:
         yield
     finally:

@@ -34,6 +34,11 @@ async def run_each(realm: Dispatcher, jobs: Iterable[Callable[[Context], None]])
             await realm.console(job)
 
 
+async def call_roll(realm: Dispatcher) -> None:
+    with _surviving():
+        realm.servers = await realm.store.call_roll()
+
+
 async def alert_all(realm: Dispatcher, people: dict[str, Alerts]) -> None:
     for handle, alerts in people.items():
         with _surviving():
@@ -114,6 +119,7 @@ async def running_jobs(realm: Dispatcher, people: dict[str, Alerts]) -> AsyncIte
     carrier = asyncio.create_task(_carry_out(realm, errands))
     repeating = [
         asyncio.create_task(_spread_news(realm)),
+        asyncio.create_task(_every(1, lambda: call_roll(realm))),
         asyncio.create_task(_every(1, lambda: run_each(realm, TIMERS))),
         asyncio.create_task(_every(limits.MINUTE, lambda: run_each(realm, CHORES))),
         asyncio.create_task(_every(_ALERT_PAUSE, lambda: alert_all(realm, people))),

@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Iterator
 
 import structlog
 import uvicorn
+from starlette.types import ASGIApp
 
 from crewroom.kernel import address, home
 from crewroom.kernel.clock import Clock, system_clock
@@ -39,9 +40,11 @@ async def serving(settings: Settings, clock: Clock = system_clock) -> AsyncItera
     """Serves for as long as the block runs."""
     allow_many_connections()
     with sole_use(settings), _listen(settings) as listener:
-        async with open_realm(settings, clock) as realm:
+        async with open_realm(settings, clock) as realm, contextlib.AsyncExitStack() as extras:
+            app = build_app(realm, settings.public_url, settings.host)
             config = uvicorn.Config(
-                build_app(realm, settings.public_url),
+                await extras.enter_async_context(_with_metrics(app, realm, settings)),
+                forwarded_allow_ips=settings.proxies,
                 http=BoundedConnection,
                 lifespan="off",
                 ws="none",
@@ -60,6 +63,9 @@ async def serving(settings: Settings, clock: Clock = system_clock) -> AsyncItera
                 try:
                     async with running_agents(realm, settings):
                         yield realm
+                        app.state.leaving = True
+                        drained = asyncio.create_task(asyncio.sleep(settings.drain))
+                    await drained  # for load balancers to notice, while the last runs end
                 finally:
                     server.should_exit = True
                     realm.drain()
@@ -71,6 +77,16 @@ def allow_many_connections() -> None:
     """Each is an open file, of which a process gets as few as 256 unless it asks for more."""
     allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, min(most, _OPEN_FILES)), most))
+
+
+def _with_metrics(
+    app: ASGIApp, realm: Dispatcher, settings: Settings
+) -> contextlib.AbstractAsyncContextManager[ASGIApp]:
+    if not settings.metrics_port:
+        return contextlib.nullcontext(app)
+    from crewroom.server.metrics import metered
+
+    return metered(app, realm, settings.metrics_host, settings.metrics_port)
 
 
 def _listen(settings: Settings) -> socket.socket:
@@ -98,15 +114,11 @@ def _listen(settings: Settings) -> socket.socket:
 
 def _note_whereabouts(settings: Settings, realm: Dispatcher, port: int) -> None:
     """For commands on this machine. The proof is new at each start, so an old copy is worthless."""
-    near = {
-        "0.0.0.0": address.LOOPBACK,
-        "localhost": address.LOOPBACK,
-        "::": "[::1]",
-        "::1": "[::1]",
-    }
-    host = near.get(settings.host, settings.host)
-    reachable = host in (address.LOOPBACK, "[::1]")
-    url = f"http://{host}:{port}" if reachable else settings.public_url
+    # Its own address, since a load balancer would hand the proof to another server.
+    host = (address.EVERY_ADDRESS | {"localhost": address.LOOPBACK}).get(
+        settings.host, settings.host
+    )
+    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host.lower()}:{port}"
     realm.installation.url = settings.public_url or url
     note = {
         "url": url,

@@ -30,6 +30,10 @@ class Store(ABC):
     async def write(self, work: Work[T]) -> T:
         """Return once the result is on disk. The work may run again, so it has no other effect."""
 
+    async def call_roll(self) -> int:
+        """Count the servers on this database, and take away the locks of any that is frozen."""
+        return 1
+
     @abstractmethod
     async def close(self) -> None:
         """Finish what was accepted, and let go of the database."""

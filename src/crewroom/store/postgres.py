@@ -15,6 +15,7 @@ from sqlalchemy import URL, Engine, create_engine, exc
 from crewroom.kernel.errors import Unavailable
 from crewroom.store.base import Store, T, Work
 from crewroom.store.events import append_events
+from crewroom.store.roll import SERVER, call_roll
 from crewroom.store.transaction import News, Transaction
 
 _CONNECTIONS = 8
@@ -24,6 +25,14 @@ _NAMED_IN_NOTIFY = 300  # its payload holds 8,000 bytes
 # After a unique violation the next try sees the other's row, and answers as if it had come second.
 _RACES = (errors.DeadlockDetected, errors.SerializationFailure, errors.UniqueViolation)
 
+# A machine that vanishes closes no connection. By default the kernel would take hours to notice.
+_PATIENCE = {
+    "connect_timeout": 10,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "tcp_user_timeout": 20_000,
+}
+
 
 def postgres_engine(url: URL) -> Engine:
     return create_engine(
@@ -31,13 +40,13 @@ def postgres_engine(url: URL) -> Engine:
         pool_size=2 * _CONNECTIONS,
         pool_reset_on_return=None,
         isolation_level="AUTOCOMMIT",  # transactions are begun by hand, as on SQLite
-        connect_args={"connect_timeout": 10},
+        connect_args=_PATIENCE,
     )
 
 
 class PostgresStore(Store):
     def __init__(self, url: URL) -> None:
-        super().__init__(postgres_engine(url))
+        super().__init__(postgres_engine(url.update_query_dict({"application_name": SERVER})))
         self._name = secrets.token_hex(8)
         self._readers = ThreadPoolExecutor(_CONNECTIONS, "reader")
         self._writers = ThreadPoolExecutor(_CONNECTIONS, "writer")
@@ -49,6 +58,9 @@ class PostgresStore(Store):
 
     async def write(self, work: Work[T]) -> T:
         return await self._loop.run_in_executor(self._writers, self._write, work)
+
+    async def call_roll(self) -> int:
+        return await self.read(call_roll)
 
     def _write(self, work: Work[T]) -> T:
         for attempt in range(_TRIES - 1):
@@ -100,8 +112,9 @@ class PostgresStore(Store):
         while True:
             with contextlib.suppress(psycopg.OperationalError):
                 async with await psycopg.AsyncConnection.connect(
-                    autocommit=True, **options
+                    autocommit=True, **options | _PATIENCE
                 ) as connection:
+                    await connection.execute("SET tcp_keepalives_idle = 10")  # the other way
                     # This tells console work that needs all servers stopped that one is not.
                     await connection.execute("SELECT pg_advisory_lock_shared(hashtext('open'))")
                     await connection.execute("LISTEN crewroom")

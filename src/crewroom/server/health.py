@@ -1,0 +1,28 @@
+"""What a supervisor and a load balancer ask: is this server alive, and should it get requests?"""
+
+import asyncio
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+
+from crewroom import CONTRACT, __version__
+from crewroom.kernel.errors import Unavailable
+from crewroom.operations.dispatch import Dispatcher
+from crewroom.store.events import valid_cursors
+
+PATIENCE = 2  # seconds for the database to answer a probe
+
+
+async def health(request: Request) -> Response:
+    return JSONResponse({"status": "ok", "version": __version__, "contract": CONTRACT})
+
+
+async def readiness(request: Request) -> Response:
+    realm: Dispatcher = request.app.state.realm
+    if request.app.state.leaving:
+        raise Unavailable("This server is stopping. Use another.", code="stopping")
+    try:
+        await asyncio.wait_for(realm.store.read(valid_cursors), PATIENCE)
+    except TimeoutError:
+        raise Unavailable("The database does not answer in time. Use another server.") from None
+    return JSONResponse({"status": "ready"}, headers={"Cache-Control": "no-store"})

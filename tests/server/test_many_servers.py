@@ -1,0 +1,110 @@
+"""Several servers on one PostgreSQL, each with a home of its own."""
+
+import contextlib
+import threading
+
+import pytest
+
+from crewroom.client.transport import Transport
+from crewroom.kernel import limits
+from crewroom.kernel.errors import Refusal, Unavailable
+from crewroom.kernel.home import read_whereabouts
+from crewroom.kernel.vault import new_vault_key
+from crewroom.members.issuance import extend
+from crewroom.members.passwords import hash_password, set_password
+from crewroom.realm.alerts import Alerts
+from crewroom.realm.root import read_root
+from crewroom.server.jobs import alert_all, call_roll
+from crewroom.store.events import append_events
+from tests.realms import FakeClock, Realm, eventually, in_background, refused, together
+
+
+@pytest.fixture
+def servers(cluster, postgres_template, tmp_path, outside):
+    """Started at the same moment on a new realm."""
+    shared = {"clock": FakeClock(), "vault_key": new_vault_key(), "write_rate": 3}
+    with cluster.database(postgres_template) as name, contextlib.ExitStack() as stack:
+        servers = [Realm(tmp_path / f"home{n}", cluster.url(name), **shared) for n in range(3)]
+        for server in together(*(it.start for it in servers)):
+            stack.push(server)
+        for server in servers:
+            eventually(
+                lambda it=server: it.run(call_roll(it.dispatcher)) or it.dispatcher.servers == 3
+            )
+        yield servers
+
+
+def everywhere(servers, member):
+    return [server.caller(member.token) for server in servers]
+
+
+def accepted(calls):
+    return sum(not isinstance(outcome, Refusal) for call in calls for outcome in together(call))
+
+
+def test_one_home_holds_the_root_and_each_its_own_proof(servers):
+    [founder] = [it for it in servers if (it.home / "root.key").exists()]
+    founder.console(lambda ctx: extend(ctx, read_root(founder.home)))
+    servers[0].person("ada", "owner")
+    for server in servers:
+        noted = read_whereabouts(server.home)
+        token = server.caller()("login.local", proof=noted["proof"])["token"]
+        assert {it.caller(token)("member.me")["handle"] for it in servers} == {"ada"}
+
+
+def test_limits_hold_however_the_calls_are_spread(servers):
+    adas = everywhere(servers, servers[0].person("ada", "owner"))
+    assert accepted(lambda it=it: it.post("Hi") for it in adas * 15) == 3 * limits.WRITE_BURST
+    with refused(429, "3 writes a second, shared among 3 servers"):
+        adas[1].post("Hi")
+
+    ada = adas[0]("member.me")["id"]
+    servers[0].console(lambda ctx: set_password(ctx, ada, hash_password("correct horse")))
+    guesses = together(
+        *(
+            lambda it=it: it.caller()("password.sign_in", handle="ada", password="a guess")
+            for it in servers * 3
+        )
+    )
+    assert [guess.status for guess in guesses].count(401) == limits.SIGN_IN_TRIES
+
+    servers.pop().stop()
+    eventually(lambda: servers[0].dispatcher.servers == 2)
+
+
+def test_what_the_clock_brings_about_happens_once(servers, outside):
+    ada, claude = servers[0].person("ada", "owner"), servers[1].agent("claude")
+    task = ada.task()
+    claude.claim(lease=5)
+    claude("decision.ask", question="Shall I?")
+    cursor = ada("event.list")["cursor"]
+    servers[0].clock.advance(seconds=6)
+    alerts = {"ada": Alerts(urls=[outside.url.replace("http", "json")])}
+    together(*(it.chores for it in servers))
+    together(*(lambda it=it: it.run(alert_all(it.dispatcher, alerts)) for it in servers))
+    assert ada.states(task) == ["queued"]
+    assert [it["type"] for it in ada.items("event.list", cursor=cursor)].count("work.changed") == 1
+    assert len(outside.calls) == 1
+
+
+def test_a_server_that_freezes_in_a_transaction_stalls_no_other(servers, monkeypatch):
+    monkeypatch.setattr(limits, "STALL", 1)
+    frozen, other, _ = servers
+    ada = Transport(other.url, other.person("ada", "owner").token, patience=60)
+    locked, thaw = threading.Event(), threading.Event()
+
+    def freeze(ctx):
+        ctx.emit("member.changed")
+        append_events(ctx.db)  # it holds the counter now, which every write needs
+        locked.set()
+        thaw.wait()
+
+    stuck = in_background(lambda: frozen.console(freeze))
+    try:
+        assert locked.wait(30)
+        assert ada.call("message.post", {"channel": "general", "text": "Still here"})["id"]
+    finally:
+        thaw.set()
+        ada.close()
+    with pytest.raises(Unavailable):
+        stuck.result()
