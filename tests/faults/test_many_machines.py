@@ -2,10 +2,10 @@
 
 import base64
 import contextlib
-import os
 import random
 import socket
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -62,6 +62,10 @@ def processes_of(agent, folder):
     return [it for it, home in homes.items() if home.startswith(str(folder)) and agent in home]
 
 
+def network_of(process):
+    return Path(f"/proc/{process}/ns/net").readlink()
+
+
 def until_all_go_on(records):
     """Every kind of client gets something more done."""
     before = {name: len(kept) for name, kept in vars(records).items()}
@@ -82,8 +86,8 @@ def cut_a_runner_off(site, ada, records, folder):
 
     eventually(lambda: run()["last_tool"], PATIENCE)
     island = site.islands[name := run()["runner"]]
-    networks = {os.readlink(f"/proc/{it.pid}/ns/net") for it in processes_of("/slow-", folder)}
-    assert networks == {os.readlink(island.namespace)} != {os.readlink("/proc/self/ns/net")}
+    networks = {network_of(it.pid) for it in processes_of("/slow-", folder)}
+    assert networks == {Path(island.namespace).readlink()} != {network_of("self")}
 
     island.link("down")
     eventually(lambda: not processes_of("/slow-", folder), PATIENCE)

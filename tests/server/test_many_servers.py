@@ -14,8 +14,10 @@ from crewroom.members.issuance import extend
 from crewroom.members.passwords import hash_password, set_password
 from crewroom.realm.alerts import Alerts
 from crewroom.realm.root import read_root
-from crewroom.server.jobs import alert_all, call_roll
+from crewroom.realm.webhooks import send_webhook
+from crewroom.server.jobs import alert_all, call_roll, tick_feeds
 from crewroom.store.events import append_events
+from tests.feeds.tending import connectors
 from tests.realms import FakeClock, Realm, eventually, in_background, refused, together
 
 
@@ -23,6 +25,7 @@ from tests.realms import FakeClock, Realm, eventually, in_background, refused, t
 def servers(cluster, postgres_template, tmp_path, outside):
     """Started at the same moment on a new realm."""
     shared = {"clock": FakeClock(), "vault_key": new_vault_key(), "write_rate": 3}
+    shared |= connectors(outside) | {"webhooks": {"origins": [outside.url]}}
     with cluster.database(postgres_template) as name, contextlib.ExitStack() as stack:
         servers = [Realm(tmp_path / f"home{n}", cluster.url(name), **shared) for n in range(3)]
         for server in together(*(it.start for it in servers)):
@@ -85,6 +88,24 @@ def test_what_the_clock_brings_about_happens_once(servers, outside):
     assert ada.states(task) == ["queued"]
     assert [it["type"] for it in ada.items("event.list", cursor=cursor)].count("work.changed") == 1
     assert len(outside.calls) == 1
+
+
+def test_a_schedule_ticks_once_and_a_webhook_sends_each_event_once(servers, outside):
+    ada = servers[0].person("ada", "owner")
+    ada("feed.create", name="inbox", purpose="Watch my mail")
+    reads = {"connector": "box", "tools": ["request"], "probe": "request"}
+    ada("feed.set_source", feed="inbox", name="box", brief="New mail", **reads)
+    ada("feed.schedule", feed="inbox", cron="@hourly")
+    servers[0].clock.advance(hours=1)
+    together(*(lambda it=it: it.run(tick_feeds(it.dispatcher)) for it in servers))
+    assert len(eventually(lambda: ada("feed.pass", feed="inbox")["work"])) == 1
+    assert len(outside.calls) == 1  # the probe
+
+    hook = ada("webhook.add_outgoing", url=outside.url, channel="general")["id"]
+    posted = [it.post("Hi")["id"] for it in everywhere(servers, ada) * 2]
+    together(*(lambda it=it: it.run(send_webhook(it.dispatcher, hook)) for it in servers))
+    eventually(lambda: len(outside.calls) > len(posted))
+    assert [body["data"]["message"]["id"] for body in outside.bodies[1:]] == posted
 
 
 def test_a_server_that_freezes_in_a_transaction_stalls_no_other(servers, monkeypatch):

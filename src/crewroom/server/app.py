@@ -37,7 +37,6 @@ def build_app(realm: Dispatcher, public_url: str, host: str) -> Starlette:
             Route("/api/v1/events", stream_events),
             Route("/mcp", McpEndpoint(realm)),
             Route("/hooks/{token:path}", take_hook, methods=["GET", "POST"]),
-            Route("/healthz", _health),
             Route("/healthz", health),
             Route("/readyz", readiness),
             Route("/openapi.json", _describe),
