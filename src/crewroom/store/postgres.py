@@ -27,20 +27,19 @@ _RACES = (errors.DeadlockDetected, errors.SerializationFailure, errors.UniqueVio
 
 # A machine that vanishes closes no connection. By default the kernel would take hours to notice.
 _PATIENCE = {
-    "connect_timeout": 10,
-    "keepalives_idle": 10,
-    "keepalives_interval": 5,
-    "tcp_user_timeout": 20_000,
+    "connect_timeout": "10",
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "tcp_user_timeout": "20000",
 }
 
 
 def postgres_engine(url: URL) -> Engine:
     return create_engine(
-        url.set(drivername="postgresql+psycopg"),
+        url.set(drivername="postgresql+psycopg", query={**_PATIENCE, **url.query}),
         pool_size=2 * _CONNECTIONS,
         pool_reset_on_return=None,
         isolation_level="AUTOCOMMIT",  # transactions are begun by hand, as on SQLite
-        connect_args=_PATIENCE,
     )
 
 
@@ -112,7 +111,7 @@ class PostgresStore(Store):
         while True:
             with contextlib.suppress(psycopg.OperationalError):
                 async with await psycopg.AsyncConnection.connect(
-                    autocommit=True, **options | _PATIENCE
+                    autocommit=True, **options
                 ) as connection:
                     await connection.execute("SET tcp_keepalives_idle = 10")  # the other way
                     # This tells console work that needs all servers stopped that one is not.
