@@ -75,6 +75,6 @@ docs: setup
 tour: setup
 	@$(BIN)/python examples/tour.py
 
-# One scenario alone: make bench ARGS=wake
+# Beside the peers, which it installs. One scenario of Crewroom alone: make bench ARGS=wake
 bench: setup
 	$(BIN)/python -m benchmarks $(ARGS)

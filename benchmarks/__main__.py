@@ -1,4 +1,4 @@
-"""Runs the scenarios, each on a new server, and prints every figure beside its aim."""
+"""Compares Crewroom with its peers, or runs the named scenarios, each on a new server."""
 
 import argparse
 import contextlib
@@ -12,6 +12,7 @@ from pathlib import Path
 import uvloop
 
 from benchmarks import scenarios
+from benchmarks.peers.comparing import PEERS, Bench, compare
 from benchmarks.server import Server, postgres
 from crewroom import __version__
 
@@ -30,13 +31,18 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="SCENARIO", help=", ".join(NAMES))
     parser.add_argument(
         "--disk",
-        type=Path,
+        type=lambda typed: Path(typed).resolve(),
         default=Path("/var/tmp"),  # /tmp is often in memory, where nothing is durable
         help="A folder on the disk to measure; by default /var/tmp.",
     )
     parser.add_argument("--postgres", action="store_true", help="In place of SQLite.")
     parser.add_argument("--minutes", type=float, default=60, help="For soak; by default 60.")
+    parser.add_argument("--peer", action="append", choices=PEERS, help="By default, all.")
+    parser.add_argument("--rounds", type=int, default=5, choices=range(1, 100), metavar="N")
+    parser.add_argument("--chart", type=Path, default=Path("build/benchmarks.svg"), metavar="SVG")
     options = parser.parse_args()
+    if options.postgres and not options.names:
+        parser.error("--postgres is for scenarios; name one")
     if unknown := set(options.names) - set(NAMES):
         parser.error(f"no scenario {', '.join(unknown)}; choose from {', '.join(NAMES)}")
     if not options.disk.is_dir():
@@ -47,6 +53,11 @@ def main() -> None:
         f"{os.cpu_count()} cores shared with the clients, load {os.getloadavg()[0]:.1f} before\n"
     )
     for name in options.names or [name for name in NAMES if name != "soak"]:
+    if not options.names:
+        with tempfile.TemporaryDirectory(prefix="crewroom-bench-", dir=options.disk) as folder:
+            bench = Bench(options.disk, Path(folder), options.rounds)
+            uvloop.run(compare(bench, options.peer or [*PEERS], options.chart))
+    for name in options.names:
         with (
             tempfile.TemporaryDirectory(prefix="crewroom-bench-", dir=options.disk) as folder,
             postgres(options.disk) if options.postgres else contextlib.nullcontext("") as database,
