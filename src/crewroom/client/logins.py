@@ -64,8 +64,12 @@ def local_login(url: str) -> Transport | None:
     if not (noted := _own_server(url)):
         return None
     # The proof goes only to the address that the server itself noted beside it.
-    with contextlib.closing(Transport(noted["url"])) as stranger:
+    with (
+        contextlib.closing(Transport(noted["url"])) as stranger,
+        contextlib.suppress(Unauthenticated),
+    ):
         return _LocalLogin(url, stranger.call("login.local", {"proof": noted["proof"]})["token"])
+    return None  # the note is an earlier server's, and another realm has that port now
 
 
 def person_transport() -> Transport:
