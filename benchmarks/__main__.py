@@ -52,7 +52,6 @@ def main() -> None:
         f"Python {platform.python_version()}, "
         f"{os.cpu_count()} cores shared with the clients, load {os.getloadavg()[0]:.1f} before\n"
     )
-    for name in options.names or [name for name in NAMES if name != "soak"]:
     if not options.names:
         with tempfile.TemporaryDirectory(prefix="crewroom-bench-", dir=options.disk) as folder:
             bench = Bench(options.disk, Path(folder), options.rounds)

@@ -94,7 +94,6 @@ class Server:
 
     def cpu(self) -> float:
         """The seconds that it has used."""
-    def processor_time(self) -> float:
         return sum(psutil.Process(self._process.pid).cpu_times()[:2])
 
     async def _printed(self, pattern: str) -> str:

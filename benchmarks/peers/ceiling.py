@@ -44,9 +44,9 @@ async def measure(folder: Path, seconds: float) -> AsyncIterator[Figure]:
         for what, step in layers.items():
             clients = [partial(step, member) for member in channel.members[:CLIENTS]]
             await pace(clients, seconds / 10)
-            used, began = channel.server.processor_time(), time.perf_counter()
+            used, began = channel.server.cpu(), time.perf_counter()
             rate = await pace(clients, seconds)
-            each = (channel.server.processor_time() - used) / (time.perf_counter() - began) / rate
+            each = (channel.server.cpu() - used) / (time.perf_counter() - began) / rate
             note = f"of processor time; up to here {rate:,.0f} a second"
             yield Figure(f"  {what}", 1000 * (each - below), "ms", note=note)
             below = each

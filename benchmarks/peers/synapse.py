@@ -6,11 +6,10 @@ import os
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from tests.substrates.matrix.synapse import PYTHON, Synapse
-
 from benchmarks.connection import Connection
 from benchmarks.peers import MEMBERS
 from benchmarks.peers.process import Peer
+from tests.substrates.matrix.synapse import PYTHON, Synapse
 
 API = "/_matrix/client/v3"
 _UNLIMITED = {"per_second": 10**6, "burst_count": 10**6}

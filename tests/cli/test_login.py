@@ -76,6 +76,13 @@ def test_a_revoked_login_stays_ended_until_the_person_logs_in(crewroom, ada):
     crewroom("whoami")
 
 
+def test_an_earlier_servers_note_does_not_stand_in_the_way_of_the_browser(crewroom, ada, realm):
+    note = realm.home / "server.json"
+    note.write_text(json.dumps(json.loads(note.read_text()) | {"proof": "of the port's last user"}))
+    assert "crewroom login" in crewroom("whoami", code=3).stderr
+    assert answer_login(crewroom, ada) == 0
+
+
 def test_a_wrong_secret_is_not_taken_for_a_lost_login(crewroom, ada):
     crewroom("call", "login.local", '{"proof": "wrong"}', code=3)
     assert len(terminals(ada)) == 1

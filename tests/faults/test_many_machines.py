@@ -55,11 +55,11 @@ class Site:
         eventually(lambda: all(answers(f"http://127.0.0.1:{it}") for it in self._ports), PATIENCE)
 
 
-def processes_of(agent, folder):
-    homes = {
-        it: (it.info["environ"] or {}).get("HOME", "") for it in psutil.process_iter(["environ"])
-    }
-    return [it for it, home in homes.items() if home.startswith(str(folder)) and agent in home]
+def homes_in(folder):
+    """Of each process that has one there. An agent shares its own with all that it starts."""
+    for process in psutil.process_iter(["environ", "cmdline"]):
+        if (home := (process.info["environ"] or {}).get("HOME", "")).startswith(str(folder)):
+            yield process, home
 
 
 def network_of(process):
@@ -77,23 +77,32 @@ def cut_a_runner_off(site, ada, records, folder):
     ada.call("agent.create", {"handle": "slow", "purpose": "Hangs", "instructions": "Hang."})
     ada.call("agent.activate", {"agent": "slow", "revision": 1})
     channel = ada.call("agent.enable", {"agent": "slow", "profile": "far"})["channel"]
-    ada.call("message.post", {"channel": channel, "text": script(["tool"], ["hang"])})
+    ada.call("message.post", {"channel": channel, "text": script(["sh", "sleep 600"])})
 
     def run():
         time.sleep(0.1)
         [only] = ada.call("run.list", {"agent": "slow"})["items"]
         return only
 
+    def sleepers():
+        time.sleep(0.1)
+        return [home for it, home in homes_in(folder) if it.info["cmdline"] == ["sleep", "600"]]
+
+    def its_processes():
+        time.sleep(0.1)
+        return [it for it, theirs in homes_in(folder) if theirs == home]
+
     eventually(lambda: run()["last_tool"], PATIENCE)
+    [home] = eventually(sleepers, PATIENCE)
     island = site.islands[name := run()["runner"]]
-    networks = {network_of(it.pid) for it in processes_of("/slow-", folder)}
+    networks = {network_of(it.pid) for it in its_processes()}
     assert networks == {Path(island.namespace).readlink()} != {network_of("self")}
 
     island.link("down")
-    eventually(lambda: not processes_of("/slow-", folder), PATIENCE)
+    eventually(lambda: not its_processes(), PATIENCE)
     eventually(lambda: run()["state"] != "running", PATIENCE)
     until_all_go_on(records)
-    assert (run()["state"], processes_of("/slow-", folder)) == ("blocked", [])  # none repeats it
+    assert (run()["state"], its_processes()) == ("blocked", [])  # none repeats it
     island.link("up")
     ada.call("work.cancel", {"work": run()["id"]})
     return name
