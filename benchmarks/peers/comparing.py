@@ -76,7 +76,6 @@ class Talk:
         return time.perf_counter(), heard
 
     async def wake(self) -> float:
-        await self._place.catch_up()
         took = []
         for _ in range(WAKES):
             waiting = asyncio.create_task(self._hear())
@@ -98,6 +97,8 @@ async def _chat(bench: Bench) -> AsyncIterator[Comparison]:
     async with ours.channel(bench.folder()) as channel, synapse.room(bench.folder()) as room:
         we, they = Talk(channel), Talk(room)
         starts = await bench.in_turns(we.start, they.start)
+        await channel.catch_up()
+        await room.catch_up()
         wakes = await bench.in_turns(we.wake, they.wake)
         rates = await bench.in_turns(we.rate, they.rate)
         await we.check()

@@ -28,7 +28,8 @@ def _cached(name: str, install: Callable[[Path], None]) -> Path:
 
 def synapse() -> None:
     """The one that the Matrix adapter is tested on."""
-    subprocess.run(["make", "--silent", ".venv/synapse/ready"], cwd=ROOT, check=True)
+    if not (ROOT / (target := ".venv/synapse/ready")).exists():
+        subprocess.run(["make", "--silent", target], cwd=ROOT, check=True)
 
 
 def paperclip() -> Path:
