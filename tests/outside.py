@@ -11,7 +11,9 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
     def do_POST(self):
-        raw = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        length = int(self.headers.get("Content-Length", 0))
+        if len(raw := self.rfile.read(length)) < length:
+            return  # its sender was killed after the head, so it asked for nothing
         body = (
             None if self.headers.get_content_maintype() == "multipart" else json.loads(raw or "{}")
         )
