@@ -8,6 +8,7 @@ PROVIDER := tests/provider/node_modules/ready
 APP := src/crewroom/server/static/app.js
 
 .PHONY: run setup test test-agents test-install test-faults test-substrates lint docs bench tour
+.PHONY: test-screens picture
 
 run: setup
 	$(BIN)/crewroom serve $(ARGS)
@@ -26,11 +27,16 @@ $(READY): pyproject.toml
 
 test: setup $(PROVIDER)
 	$(BIN)/pytest --numprocesses logical --dist worksteal --ignore tests/clients \
-		--ignore tests/packaging --ignore tests/faults --ignore tests/substrates $(ARGS)
+		--ignore tests/packaging --ignore tests/faults --ignore tests/substrates \
+		--ignore tests/screens $(ARGS)
 	@echo "Not run: the real agent clients; run them with: make test-agents"
 	@echo "Not run: installing from a wheel and from git; run that with: make test-install"
 	@echo "Not run: the crash and bad-input campaigns; run them with: make test-faults"
 	@echo "Not run: the Matrix and Zulip adapters; run them with: make test-substrates"
+	@echo "Not run: the walk through every screen and event; run it with: make test-screens"
+
+test-screens: setup
+	$(BIN)/pytest --numprocesses logical --dist worksteal tests/screens $(ARGS)
 
 # A thousand kills, half on each database. The short form: make test-faults KILLS=24 EXAMPLES=4
 KILLS ?= 500
@@ -70,6 +76,10 @@ lint: setup
 
 docs: setup
 	$(BIN)/python docs/write_reference.py
+
+# The README's picture, taken of the tour.
+picture: setup
+	$(BIN)/python docs/take_picture.py
 
 # Scripted agents in a throwaway realm: no model, no keys.
 tour: setup

@@ -91,8 +91,7 @@ function Chip({ channel, topic, attached }: Props & { attached: Schemas["Attachm
         ]}
       >
         <Avatar handle={agent} kind="agent" small />
-        <strong class="clip">@{agent}</strong>
-        <span class={`tag ${TONES[status]}`}>{status}</span>
+        <strong class="clip">@{agent}</strong> <span class={`tag ${TONES[status]}`}>{status}</span>{" "}
         <small class="clip">sponsored by @{sponsor}</small>
         <Icon name="more" />
       </Menu>

@@ -42,13 +42,13 @@ function Download({ file }: { file: Attachment }) {
   return (
     <Button icon="clip" run={async () => download(file.name, await contentOf(file))}>
       <span class="clip">{file.name}</span>
-      <small>{sizeOf(file.size)}</small>
+      {file.size > 0 && <small>{sizeOf(file.size)}</small>}
     </Button>
   );
 }
 
 /** It is fetched once it is in view. One that cannot be shown is a file like any other. */
-function Picture({ file }: { file: Attachment }) {
+export function Picture({ file }: { file: Attachment }) {
   const frame = useRef<HTMLButtonElement>(null);
   const address = useSignal("");
   const failed = useSignal(false);

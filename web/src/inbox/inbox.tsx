@@ -64,16 +64,18 @@ function Row({ notice }: { notice: Notice }) {
     <li class="row">
       {sender && <Avatar {...sender} />}
       <a class="grow cover" href={pathOf(notice)}>
-        <span class="line wrap">
+        <span class="line">
           {sender ? <Name {...sender} /> : <strong>{notice.sender ?? "Crewroom"}</strong>}
-          <span class="muted">{deedOf(notice)}</span>
+          <span class="muted clip wide-only">{deedOf(notice)}</span>
           {notice.count > 1 && <span class="tag">and {notice.count - 1} more</span>}
+          <span class="grow" />
+          <small>
+            <Time at={notice.created_at} />
+          </small>
         </span>
-        <p class="clip">{notice.gist}</p>
+        <small class="narrow-only">{deedOf(notice)}</small>
+        <p class="gist">{notice.gist}</p>
       </a>
-      <small>
-        <Time at={notice.created_at} />
-      </small>
       <Button icon="check" label="Clear" run={() => clear([notice])} />
     </li>
   );

@@ -62,8 +62,8 @@ export function NotificationsOffer() {
     <div class="rows card">
       <div class="row">
         <Icon name="bell" />
-        <p class="grow">Hear of these while you work in another window.</p>
-        <Button run={turnOn}>Turn on notifications</Button>
+        <p class="grow">Get desktop notifications for these.</p>
+        <Button run={turnOn}>Turn on</Button>
         <Button icon="close" label="No notifications" run={() => choose("off")} />
       </div>
     </div>

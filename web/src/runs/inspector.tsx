@@ -3,6 +3,7 @@ import { useSignal } from "@preact/signals";
 import { act, all, call, orMissing } from "../api/call";
 import type { Output, RealmEvent, Run, Schemas } from "../api/types";
 import { Placed, pathOf, usePlaced } from "../approvals/placed";
+import { Picture } from "../conversation/files";
 import { placePath } from "../state/address";
 import { useQuery } from "../state/query";
 import { counted, money } from "../ui/amounts";
@@ -122,6 +123,11 @@ function Part({ part, whole }: { part: Schemas["Part"]; whole: boolean }) {
           {sensitive && <span class="tag warn">sensitive</span>}
           {state !== "included" && <span class="tag warn">{state}</span>}
         </p>
+        {whole && file && state === "included" && (
+          <div class="line files">
+            <Picture file={{ id: file, name: content ?? preview, size: 0 }} />
+          </div>
+        )}
         {content !== null ? <Value of={content} /> : <p class="muted gist">{preview}</p>}
         <small>
           {whole && content === null && !file && "Its text is no longer kept · "}

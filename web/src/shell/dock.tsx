@@ -46,11 +46,10 @@ export function Dock() {
             class="button pill"
             href={href}
             title={`@${who}, ${state}: ${title}`}
-            aria-label={`@${who}, ${state}: work ${id}`}
+            aria-label={`${who}: ${title}, ${state}`}
           >
             <span class={`dot ${toneOf(state)} ${state === "running" ? "pulse" : ""}`} />
-            {who}
-            <small class="clip">{title}</small>
+            {who} <small class="clip wide-only">{title}</small>
           </a>
         ))}
         {more && (

@@ -41,10 +41,9 @@ export function Avatar({ handle, kind, small }: Who & { small?: boolean }) {
       class={`avatar ${kind} ${small ? "small" : ""}`}
       style={{ "--hue": `${hueOf(handle)}` }}
       aria-hidden="true"
+      data-initial={kind === "agent" ? undefined : handle[0]?.toUpperCase()}
     >
-      {kind === "agent"
-        ? hostedNamed(handle)?.avatar || <Icon name="agent" />
-        : handle[0]?.toUpperCase()}
+      {kind === "agent" && (hostedNamed(handle)?.avatar || <Icon name="agent" />)}
     </span>
   );
 }

@@ -1,0 +1,18 @@
+"""The browser suite's fixtures, on a realm with a month of history."""
+
+import pytest
+
+from tests.browser.conftest import browser, new_page, visit  # noqa: F401
+from tests.realms import Realm
+from tests.screens.history import Month, Team, settings
+
+
+@pytest.fixture
+def realm(home, outside):
+    with Realm(home, clock=Month(), **settings(outside)) as realm:
+        yield realm
+
+
+@pytest.fixture
+def team(realm, outside):
+    return Team(realm, outside)

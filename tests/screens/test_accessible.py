@@ -1,0 +1,89 @@
+"""axe-core on every screen. With SHOTS=folder, this also saves a picture of each, in every look."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.screens.looking import move, watched
+
+WEB = Path(__file__).parents[2] / "web"
+SHOTS = os.environ.get("SHOTS")
+SIZES = {"wide": {"width": 1440, "height": 900}, "phone": {"width": 390, "height": 844}}
+LOOKS = [
+    ("light", "wide"),
+    ("dark", "phone"),
+    *[("dark", "wide"), ("light", "phone")] * bool(SHOTS),
+]
+ALWAYS = """attention inbox work agents new-agent usage actions grants connectors audit now drops
+search unread saved members connect feeds new-feed channels rules topics/general c/general
+login nowhere"""
+AXE = """async () => (await axe.run({ resultTypes: ["violations"] })).violations
+  .filter(({ impact }) => impact === "serious" || impact === "critical")
+  .map(({ id, nodes }) => `${id}: ${nodes[0].html.slice(0, 160)} ${nodes[0].failureSummary}`)"""
+
+
+def with_history(team):
+    login = team.realm.caller()("login.start", label="A laptop")
+    return [
+        *(it for it in ALWAYS.split() if it not in ("login", "nowhere")),
+        *(f"feeds/inbox/{tab}" for tab in ("", "history", "policy", "settings")),
+        *(f"agents/rex?tab={tab}" for tab in ("overview", "edit", "revisions", "memory", "runs")),
+        *("c/backend", "c/ada+rex", "drops/outbox", "search?q=charged"),
+        f"m/{team.message}",
+        f"work/{team.task}",
+        f"runs/{team.finished}",
+        f"actions/{team.action['id']}",
+        f"decisions/{team.question['id']}",
+        f"login/{login['code']}",
+    ]
+
+
+def faults_of(page, name):
+    if SHOTS:
+        page.wait_for_timeout(700 * bool(page.locator(".steady").count()))  # until a yes is armed
+        page.screenshot(path=Path(SHOTS, re.sub(r"[^\w-]+", "_", name) + ".png"))
+    if not page.evaluate("'axe' in window"):
+        page.evaluate((WEB / "node_modules/axe-core/axe.min.js").read_text())
+    found = page.evaluate(AXE)
+    if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
+        found.append("wider than the window")
+    return dict.fromkeys(found, name)
+
+
+def report(faults):
+    return "\n".join(f"{where}: {fault}" for fault, where in faults.items())
+
+
+def walk(page, name, paths):
+    watched(page)
+    return {
+        fault: where
+        for path in paths
+        for fault, where in faults_of(move(page, f"/{path}"), f"{name}-{path}").items()
+    }
+
+
+@pytest.mark.parametrize(("scheme", "size"), LOOKS)
+def test_no_full_screen_has_a_serious_violation(team, visit, scheme, size):
+    paths = with_history(team)
+    declared = re.findall(r'path: "([^"]+)"', (WEB / "src/shell/screens.tsx").read_text())
+    assert set(declared) <= {re.split("[/?]", it)[0] for it in paths}, "add the new screen here"
+    page = visit(team.ada, "/inbox", color_scheme=scheme, viewport=SIZES[size])
+    faults = walk(page, f"full-{scheme}-{size}", paths)
+    assert not faults, report(faults)
+
+
+@pytest.mark.parametrize(("scheme", "size"), LOOKS if SHOTS else [("dark", "wide")])
+def test_no_empty_or_public_screen_has_one(realm, ada, visit, new_page, scheme, size):
+    look, name = {"color_scheme": scheme, "viewport": SIZES[size]}, f"empty-{scheme}-{size}"
+    faults = walk(visit(ada, "/inbox", **look), name, ALWAYS.split())
+    ada("channel.create", name="news", visibility="public")
+    ada.post("Version 2.5 is out.", "news")
+    invitation = ada("invitation.create")["link"].removeprefix(realm.url)
+    page = new_page(base_url=realm.url, **look)
+    for path in ("/", invitation, "/now", "/public/", "/public/news/"):
+        page.goto(path)
+        faults |= faults_of(watched(page), f"{name}-outside{path.partition('#')[0]}")
+    assert not faults, report(faults)

@@ -1,0 +1,60 @@
+"""The main paths, with no pointer."""
+
+from playwright.sync_api import expect
+
+from tests.browser.pages import button, composer, dialog, region, sidebar, texts
+from tests.realms import eventually
+
+
+def tab_to(target):
+    expect(target).to_be_enabled()
+    element = target.element_handle()
+    for _ in range(150):
+        if element.evaluate("it => it === document.activeElement"):
+            return
+        target.page.keyboard.press("Tab")
+    raise AssertionError(f"Tab does not reach {target}")
+
+
+def use(target):
+    tab_to(target)
+    target.page.keyboard.press("Enter")
+
+
+def test_a_day_goes_by_on_the_keyboard(team, visit):
+    ada = team.ada
+    page = visit(ada, "/attention")
+    keys = page.keyboard
+    use(button(page, "Skip to the content"))
+    use(button(page, "Approve"))
+    assert eventually(lambda: ada("action.get", action=team.action["id"])["state"] == "done")
+
+    use(sidebar(page, "Inbox").first)
+    use(page.get_by_role("link", name="ten minutes"))
+    expect(composer(page)).to_be_focused()
+    keys.type("At two?\n")
+    expect(texts(page).last).to_have_text("At two?")
+    use(button(page, "Notifications"))
+    expect(page.get_by_role("menuitem").first).to_be_focused()
+    keys.press("ArrowDown")
+    keys.press("Enter")
+    eventually(lambda: ada("channel.get", channel="ada+cleo")["desktop"] == "off")
+
+    use(sidebar(page, "Work"))
+    use(button(page, "New task"))
+    expect(dialog(page).get_by_label("Title")).to_be_focused()
+    keys.type("Call the gateway\n")
+    eventually(lambda: ada.items("work.list")[0]["title"] == "Call the gateway")
+
+    use(sidebar(page, "inbox 3"))
+    send = button(page, "Send reply and archive")
+    expect(send).to_be_enabled()
+    keys.press("1")
+    keys.press("Enter")
+    expect(button(page, "Bring back to review")).to_be_visible()
+
+    use(sidebar(page, "Search"))
+    expect(page.get_by_role("searchbox")).to_be_focused()
+    keys.type("customers were charged\n")
+    use(page.get_by_role("main").get_by_role("link", name="Three customers"))
+    expect(region(page, "Attached agents")).to_be_visible()
