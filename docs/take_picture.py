@@ -17,7 +17,7 @@ ROOT = Path(__file__).resolve().parents[1]
 def photograph(link: str) -> None:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1200, "height": 860})
+        page = browser.new_page(viewport={"width": 1200, "height": 896})
         page.goto(link)
         page.get_by_label("Handle").fill("you")
         page.get_by_label("Password").fill("only for the picture")

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.screens.looking import move, watched
+from tests.browser.pages import press
+from tests.screens.looking import move, settle, watched
 
 WEB = Path(__file__).parents[2] / "web"
 SHOTS = os.environ.get("SHOTS")
@@ -19,6 +20,15 @@ LOOKS = [
 ALWAYS = """attention inbox work agents new-agent usage actions grants connectors audit now drops
 search unread saved members connect feeds new-feed channels rules topics/general c/general
 login nowhere"""
+OPENERS = [
+    ("/c/backend", "Notifications"),
+    ("/c/backend", "Channel members"),
+    ("/work", "New task"),
+    ("/work", "Go to…"),
+    ("/work", "Ask"),
+    ("/drops", "Leave a drop"),
+    ("/feeds/inbox/settings", "Change…"),
+]
 AXE = """async () => (await axe.run({ resultTypes: ["violations"] })).violations
   .filter(({ impact }) => impact === "serious" || impact === "critical")
   .map(({ id, nodes }) => `${id}: ${nodes[0].html.slice(0, 160)} ${nodes[0].failureSummary}`)"""
@@ -43,7 +53,9 @@ def with_history(team):
 def faults_of(page, name):
     if SHOTS:
         page.wait_for_timeout(700 * bool(page.locator(".steady").count()))  # until a yes is armed
-        page.screenshot(path=Path(SHOTS, re.sub(r"[^\w-]+", "_", name) + ".png"))
+        page.screenshot(
+            path=Path(SHOTS, re.sub(r"[^\w-]+", "_", name) + ".png"), animations="disabled"
+        )
     if not page.evaluate("'axe' in window"):
         page.evaluate((WEB / "node_modules/axe-core/axe.min.js").read_text())
     found = page.evaluate(AXE)
@@ -72,6 +84,10 @@ def test_no_full_screen_has_a_serious_violation(team, visit, scheme, size):
     assert set(declared) <= {re.split("[/?]", it)[0] for it in paths}, "add the new screen here"
     page = visit(team.ada, "/inbox", color_scheme=scheme, viewport=SIZES[size])
     faults = walk(page, f"full-{scheme}-{size}", paths)
+    for path, opener in OPENERS + [("/inbox", "Open navigation")] * (size == "phone"):
+        press(move(page, path), opener)
+        faults |= faults_of(settle(page), f"open-{scheme}-{size}-{opener}")
+        page.keyboard.press("Escape")
     assert not faults, report(faults)
 
 

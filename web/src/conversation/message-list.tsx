@@ -193,7 +193,11 @@ export function MessageList({ channel, timeline, reading, draft, placed }: Props
           {messages?.length === 0 && !unsent.length && !placed.length && (
             <Empty
               icon="topic"
-              title={`No messages ${channel.direct && !timeline.topic ? "with" : "in"} ${timeline.topic || titleOf(channel.name)} yet`}
+              title={
+                timeline.topic
+                  ? "No messages in this topic yet"
+                  : `No messages ${channel.direct ? "with" : "in"} ${titleOf(channel.name)} yet`
+              }
             >
               <p>
                 {channel.direct

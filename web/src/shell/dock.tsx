@@ -67,7 +67,7 @@ export function Dock() {
       >
         <Icon name="search" />
         <span class="wide-only">Go to…</span>
-        <kbd class="wide-only">{COMMAND} K</kbd>
+        <kbd class="wide-only" data-keys={`${COMMAND} K`} />
       </button>
     </footer>
   );
