@@ -8,6 +8,7 @@ import pytest
 from crewroom.chat.markdown import Document
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Refusal
+from crewroom.webhooks.slack import as_markdown
 from tests.faults.caps import capped
 from tests.specimen.calls import EXAMPLES
 
@@ -168,6 +169,12 @@ def test_no_message_is_slow_to_take_in_or_grows_without_bound(on_sqlite, shape):
         job = on_sqlite.call("runner", "runner.take", {"confined": True})["job"]
         held = {"run": job["run"], "token": job["token"], "fresh": True}
         assert on_sqlite.call("runner", "runner.prompt", held)["blocks"]
+
+
+def test_no_text_is_slow_to_convert_from_slacks_form():
+    for piece in [*SLOW_TO_PARSE, "<http://a|", "<@a|", "<http://", "```a`"]:
+        with capped():
+            assert len(as_markdown(piece * (N // len(piece)))) <= 3 * N
 
 
 def test_a_table_past_the_limit_stays_text():

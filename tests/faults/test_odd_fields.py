@@ -44,26 +44,26 @@ BY_TYPE = {
 SHOWN_BY = {"runner": ("run", "usage", "budget"), "card": ("feed",), "feed": ("card",)}
 
 
-def oddities(schema, given, shapes):
+def oddities(schema, given, shapes, values=BY_TYPE):
     """Copies of a value, each with one place that its schema has, however deep, made odd."""
     schema = shapes.get(schema.get("$ref", "").rpartition("/")[2], schema)
     for option in schema.get("anyOf", []):
-        yield from oddities(option, given, shapes)
+        yield from oddities(option, given, shapes, values)
     if "properties" in schema:
         for name, field in schema["properties"].items():
-            for odd in oddities(field, (given or {}).get(name), shapes):
+            for odd in oddities(field, (given or {}).get(name), shapes, values):
                 yield (given or {}) | {name: odd}
     elif "enum" in schema:
         yield from schema["enum"]
     else:
         kinds = schema.get("type", [])
         for kind in [schema.get("format"), *([kinds] if isinstance(kinds, str) else kinds)]:
-            yield from BY_TYPE.get(kind, [])
+            yield from values.get(kind, [])
     if "items" in schema:
         given = given or [None]
         yield given * 2
         for n, item in enumerate(given):
-            for odd in oddities(schema["items"], item, shapes):
+            for odd in oddities(schema["items"], item, shapes, values):
                 yield [*given[:n], odd, *given[n + 1 :]]
 
 

@@ -76,6 +76,42 @@ def test_a_message_is_found_by_its_own_text_whatever_syntax_is_in_it(rehearsal):
     check()
 
 
+def test_no_search_filter_or_schedule_is_a_fault(rehearsal):
+    days = st.dates().map(str) | st.sampled_from(["0001-01-03", "9999-12-29", "today", "2027-W53"])
+    named = st.sampled_from(["from:", "in:", "in:@", "after:", "before:", "ON:"])
+    filters = st.lists(st.builds(str.__add__, named, days | writing), max_size=3).map(" ".join)
+    steps = [
+        "*",
+        "*",
+        "1",
+        "0",
+        "31",
+        "L",
+        "LW",
+        "5L",
+        "1#5",
+        "*/0",
+        "9-1",
+        "mon",
+        "²",
+        "1-",
+        "1/99",
+    ]
+    crons = st.lists(st.sampled_from(steps), min_size=5, max_size=5).map(" ".join)
+    zones = st.sampled_from(["UTC", "Pacific/Kiritimati", "Etc/GMT+12", "Europe", "tzdata.zi"])
+
+    @tried
+    @given(filters, crons, zones, st.sampled_from(["messages", "work", "cards"]))
+    def check(query, cron, zone, among):
+        for outcome in (
+            rehearsal.tried("bo", "realm.search", {"query": query, "zone": zone, "among": among}),
+            rehearsal.tried("bo", "feed.schedule", {"feed": "inbox", "cron": cron, "zone": zone}),
+        ):
+            assert not isinstance(outcome, Refusal) or outcome.status in (404, 422)
+
+    check()
+
+
 def lists(rehearsal):
     for name, call in EXAMPLES.items():
         if "cursor" in OPERATIONS[name].input.model_fields:
