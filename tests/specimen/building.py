@@ -79,6 +79,9 @@ def _talk(who, it):
     text = f'@cy @claude {HUSH} Grüße\t"\\N" \\ 日本語 \u2028 🙂\nend'
     it.message = bo.post(text, "den", topic="plans", files=[it.file])["id"]
     it.claudes_message = who.claude.post(HUSH, "den", topic="plans", reply_to=it.message)["id"]
+    who.claude("message.edit", message=it.claudes_message, text=f"{HUSH}, I mean")
+    bo("message.pin", message=it.message)
+    bo("message.save", message=it.message)
     it.deleted = bo.post(HUSH, "den")["id"]
     bo("message.delete", message=it.deleted)
     who.cy("message.react", message=it.message, emoji="👍")

@@ -11,6 +11,7 @@ import zipfile
 from pathlib import Path
 
 from crewroom.kernel.vault import Vault
+from crewroom.server.logs import configure_logs
 from crewroom.store.opening import REVISIONS
 from tests.realm.backups import back_up
 from tests.realms import Realm
@@ -31,4 +32,5 @@ def freeze(folder):
 
 
 if __name__ == "__main__":
+    configure_logs("warning")
     freeze(FROZEN / REVISIONS[-1])

@@ -1,16 +1,18 @@
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
 from crewroom.operations.registry import OPERATIONS
 from crewroom.realm.backup.restoring import restore
 from crewroom.store.schema import metadata
-from tests.realm.backups import quietly
+from tests.realm.backups import contents, quietly
 from tests.specimen.building import HUSH, PASSWORD, PAYLOAD
 from tests.specimen.calls import EXAMPLES
 from tests.specimen.freezing import FROZEN, KEY
 
+DATABASES = ["sqlite", "postgresql"]
 RELEASES = sorted(FROZEN.iterdir())
 
 
@@ -24,13 +26,21 @@ def test_every_table_has_a_record_in_the_newest_frozen_realm():
     assert filled >= metadata.tables.keys(), "Add one in building.py, then see freezing.py."
 
 
+def thaw(frozen, realm):
+    archive = shutil.make_archive(realm.home.with_name("frozen"), "zip", frozen)
+    assert restore(realm.settings, Path(archive), KEY, quietly, realm.clock).sealed == []
+    return realm
+
+
+def test_every_kind_of_record_reads_the_same_on_both_databases(elsewhere):
+    one, other = (contents(thaw(RELEASES[-1], elsewhere(it, it))) for it in DATABASES)
+    assert {name for name in one if one[name] != other[name]} <= {"counters"}
+
+
 @pytest.mark.parametrize("frozen", RELEASES, ids=lambda it: it.name)
-@pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
-def test_a_realm_of_each_release_opens_with_all_that_was_in_it(frozen, kind, elsewhere, tmp_path):
-    archive = shutil.make_archive(tmp_path / "frozen", "zip", frozen)
-    realm = elsewhere(kind)
-    assert restore(realm.settings, tmp_path / archive, KEY, quietly, realm.clock).sealed == []
-    with realm:
+@pytest.mark.parametrize("kind", DATABASES)
+def test_a_realm_of_each_release_opens_with_all_that_was_in_it(frozen, kind, elsewhere):
+    with thaw(frozen, elsewhere(kind)) as realm:
         bo = realm.caller(
             realm.caller()("password.sign_in", handle="bo", password=PASSWORD)["token"]
         )
