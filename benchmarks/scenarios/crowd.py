@@ -43,6 +43,7 @@ async def measure(server):
     agents = [await server.agent(f"agent{number}") for number in range(EACH)]
     await server.owner.call("channel.create", name="aside", visibility="private")
     await server.owner.call("channel.add", channel="aside", member="agent0")
+    server.owner.close()  # the server would, meanwhile
     async with Listeners(server) as crowd:
         for agent in agents:
             crowd.wait(agent)

@@ -65,7 +65,7 @@ def renames_the_table(ctx, request):
 
 
 def writes_sql(ctx, request):
-    ctx.db._driver.execute("update messages set channel_id = 1")
+    ctx.db._cursor.execute("update messages set channel_id = 1")
 
 
 def signals(ctx, request):

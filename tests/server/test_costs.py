@@ -66,7 +66,7 @@ def test_the_hot_paths_run_as_many_statements_however_much_there_is(lite, statem
         "inbox": 3,
         "search": 6,
         "attention": 13,
-        "events": 7,
+        "events": 6,
         "wake": 4,
         "create": 13,
         "claim": 15,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
-from sqlalchemy import Boolean, and_, literal, or_, select, union
+from sqlalchemy import Boolean, and_, literal, or_, select, union_all
 
 from crewroom.chat.access import access_channel, load_topic
 from crewroom.chat.markdown import gist_of
@@ -40,7 +40,7 @@ _UNPAUSE = Statement(
 def _fold_follows(dialect: ModuleType) -> Any:
     """One statement, however many follow."""
     in_topic = _p.topic_id == param("topic", Id)
-    interested = union(
+    interested = union_all(
         select(_m.member_id).where(
             _m.channel_id == param("channel"),
             or_(
@@ -67,7 +67,7 @@ def _fold_follows(dialect: ModuleType) -> Any:
     }
     followers = select(*(value.label(name) for name, value in row.items())).where(
         members.c.id.in_(interested),
-        members.c.id.not_in(muted),
+        ~muted.where(_p.member_id == members.c.id).correlate(members).exists(),
         ~among(members.c.id, "told"),
         members.c.state == MemberState.ACTIVE.value,
         ~members.c.hosted,

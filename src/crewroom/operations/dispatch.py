@@ -70,10 +70,13 @@ class Dispatcher:
         if operation.scope is None:
             rate = self._strangers if operation.writes else self._onlookers
             rate.spend(address, self._clock(), self.servers)
-        if not (operation.writes or operation.until or operation.then):
+        may_wait = operation.until and isinstance(arguments, dict) and "wait" in arguments
+        if not (operation.writes or may_wait or operation.then):
             return await self.store.read(lambda db: self._read(db, operation, arguments, token))
 
-        call = await self.store.read(lambda db: self._admit(db, operation, arguments, token, key))
+        call = await self.store.read(
+            lambda db: self._admit(db, operation, arguments, token, key), snapshot=False
+        )
         if operation.writes and operation.scope and not call.actor.runner:
             self._writes.spend(call.actor.credential_id, self._clock(), self.servers)
         if isinstance(call.request, Waiting) and call.request.wait:
@@ -85,7 +88,7 @@ class Dispatcher:
 
     async def identify(self, token: str | None) -> Actor:
         return await self.store.read(
-            lambda db: self._authenticate(self._context(db, ANONYMOUS), token)
+            lambda db: self._authenticate(self._context(db, ANONYMOUS), token), snapshot=False
         )
 
     async def console(self, work: Callable[[Context], T]) -> T:

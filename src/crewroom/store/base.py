@@ -23,8 +23,8 @@ class Store(ABC):
         self._loop = asyncio.get_running_loop()
 
     @abstractmethod
-    async def read(self, work: Work[T]) -> T:
-        """Run on one consistent snapshot."""
+    async def read(self, work: Work[T], *, snapshot: bool = True) -> T:
+        """Run on one consistent snapshot. What a transaction will check again can do without."""
 
     @abstractmethod
     async def write(self, work: Work[T]) -> T:

@@ -1,10 +1,13 @@
 """Wakes waiting calls after a commit. It carries no data: whoever wakes looks again."""
 
 import asyncio
+import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from enum import IntEnum
+
+_TICK = 2  # seconds
 
 
 class Line(IntEnum):
@@ -20,6 +23,8 @@ class Line(IntEnum):
 
 async def until_rung(rung: asyncio.Event, seconds: float) -> bool:
     """False if the time ran out first."""
+    if seconds > 10 * _TICK:  # long waits end together, so an idle server is roused less often
+        seconds -= (time.monotonic() + seconds) % _TICK
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await rung.wait()

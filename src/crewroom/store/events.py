@@ -39,6 +39,14 @@ _ADVANCE = Statement(
 _OLDEST = Statement(select(events.c.id, events.c.at).order_by(events.c.id).limit(param("limit")))
 _DROP = Statement(events.delete().where(events.c.id <= param("last")))
 _APPEND = Statement(events.insert())
+_next = (
+    counters.update()
+    .where(_is_ours)
+    .values(value=counters.c.value + 1)
+    .returning(counters.c.value)
+    .cte()
+)
+_APPEND_NEXT = Statement(events.insert().values(id=select(_next).scalar_subquery()).inline())
 
 
 def valid_cursors(db: Transaction) -> range:
@@ -71,6 +79,9 @@ def append_events(db: Transaction) -> None:
 
     The counter's row stays locked until then, so ids appear in order and no cursor skips one.
     """
-    if pending := db.news.events:
+    pending = db.news.events
+    if db.dialect.name == "postgresql":  # all other writers wait, so it takes a single exchange
+        db.run_many(_APPEND_NEXT, pending)
+    elif pending:
         first = db.scalar(_ADVANCE, step=len(pending)) - len(pending) + 1
         db.run_many(_APPEND, [{"id": first + n, **event} for n, event in enumerate(pending)])

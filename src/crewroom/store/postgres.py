@@ -51,8 +51,8 @@ class PostgresStore(Store):
         self._writers = ThreadPoolExecutor(_CONNECTIONS, "writer")
         self._listener = self._loop.create_task(self._listen())
 
-    async def read(self, work: Work[T]) -> T:
-        begin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+    async def read(self, work: Work[T], *, snapshot: bool = True) -> T:
+        begin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" if snapshot else None
         return await self._loop.run_in_executor(self._readers, self._transact, begin, work)
 
     async def write(self, work: Work[T]) -> T:
@@ -68,13 +68,14 @@ class PostgresStore(Store):
             time.sleep(random.uniform(0, 0.002 * 2**attempt))
         return self._transact("BEGIN", work)
 
-    def _transact(self, begin: str, work: Work[T]) -> T:
+    def _transact(self, begin: str | None, work: Work[T]) -> T:
         try:
             with contextlib.closing(self.engine.raw_connection()) as pooled:
                 connection: Any = pooled.driver_connection
                 db = Transaction(connection, self.engine.dialect)
                 try:
-                    connection.execute(begin)
+                    if begin:
+                        connection.execute(begin)
                     result = work(db)
                     if db.news:
                         connection.execute(

@@ -67,17 +67,18 @@ class SqliteStore(Store):
         )
         self._writer.start()
 
-    async def read(self, work: Work[T]) -> T:
-        return await self._loop.run_in_executor(self._readers, self._read, work)
+    async def read(self, work: Work[T], *, snapshot: bool = True) -> T:
+        return await self._loop.run_in_executor(self._readers, self._read, work, snapshot)
 
-    def _read(self, work: Work[T]) -> T:
+    def _read(self, work: Work[T], snapshot: bool) -> T:
         try:
             connection = self._idle.pop()
         except IndexError:
             connection = _connect(self._path)
             connection.execute("PRAGMA query_only=ON")
         try:
-            connection.execute("BEGIN")
+            if snapshot:
+                connection.execute("BEGIN")
             return work(Transaction(connection, self.engine.dialect))
         finally:
             connection.rollback()

@@ -25,7 +25,7 @@ class News:
 
 class Transaction:
     def __init__(self, driver: Any, dialect: Dialect) -> None:
-        self._driver = driver
+        self._cursor = driver.cursor()
         self.dialect = dialect
         self.news = News()
 
@@ -35,7 +35,7 @@ class Transaction:
 
     def all(self, statement: Statement, /, **values: Any) -> list[Row]:
         prepared = statement.prepared(self.dialect, tuple(values))
-        cursor = self._driver.execute(prepared.sql, prepared.parameters(values))
+        cursor = self._cursor.execute(prepared.sql, prepared.parameters(values))
         return [prepared.row(raw) for raw in cursor.fetchall()]
 
     def first(self, statement: Statement, /, **values: Any) -> Row | None:
@@ -52,12 +52,14 @@ class Transaction:
     def run(self, statement: Statement, /, **values: Any) -> int:
         """Returns how many rows changed."""
         prepared = statement.prepared(self.dialect, tuple(values))
-        return int(self._driver.execute(prepared.sql, prepared.parameters(values)).rowcount)
+        return int(self._cursor.execute(prepared.sql, prepared.parameters(values)).rowcount)
 
     def run_many(self, statement: Statement, rows: list[dict[str, Any]]) -> None:
-        if rows:
+        if len(rows) == 1:  # psycopg's way for many costs it three exchanges
+            self.run(statement, **rows[0])
+        elif rows:
             prepared = statement.prepared(self.dialect, tuple(rows[0]))
-            self._driver.cursor().executemany(prepared.sql, map(prepared.parameters, rows))
+            self._cursor.executemany(prepared.sql, map(prepared.parameters, rows))
 
     def insert(self, table: Table, /, **values: Any) -> Any:
         """Returns the new row's key."""
@@ -80,5 +82,5 @@ class Transaction:
         """
         if self.dialect.name == "sqlite":
             return False
-        self._driver.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, %s))", (space, key))
+        self._cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, %s))", (space, key))
         return True
