@@ -68,6 +68,13 @@ def test_a_free_name_passes_only_to_the_same_persons_next_client(bo, key):
         first.post("Too late")
 
 
+def test_a_resumed_client_takes_the_name_that_is_now_pinned_however_alike(key):
+    for name in ["api", "api_review", "tester1", "tester2"]:
+        assert start(key, "one", name, pinned=True).handle == name
+    second = start(key, "two", "tester2", pinned=True).handle
+    assert start(key, "two", "tester2", pinned=True).handle == second == "tester22"
+
+
 def test_a_pinned_name_is_not_given_out_by_chance(key):
     start(key, "one", "reviewer", pinned=True)("connection.close")
     assert start(key, "two", "reviewer").handle == "reviewer2"

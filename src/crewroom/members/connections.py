@@ -9,7 +9,7 @@ from crewroom.members.accounts import create_member, revive, suspend
 from crewroom.members.authentication import TAKEN_OVER
 from crewroom.members.credentials import fence_sessions, issue, require_issuer
 from crewroom.members.directory import MEMBERS, access_member, find_member, is_connected
-from crewroom.members.handles import handles_from
+from crewroom.members.handles import handles_from, stands_for
 from crewroom.members.models import Connection, CredentialKind, MemberState
 from crewroom.members.presence import change_presence
 from crewroom.members.signals import Connected, Retired
@@ -89,7 +89,7 @@ def _choose(ctx: Context, request: Open) -> tuple[str, Row | None]:
     wanted = next(handles_from(request.name))
     earlier = ctx.db.first(_EARLIER, session=request.session, person=ctx.actor.person_id)
     if earlier and not request.take_over:
-        renamed = request.pinned and earlier.handle.rstrip("0123456789") not in wanted
+        renamed = request.pinned and not stands_for(request.name, earlier.handle)
         if not renamed and _is_free(ctx, earlier, request):
             return earlier.handle, _unless_deactivated(earlier)
     for handle in handles_from(request.name):

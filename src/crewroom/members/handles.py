@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import count
+from itertools import count, islice
 from typing import Annotated
 
 from pydantic import AfterValidator
@@ -35,3 +35,8 @@ def handles_from(name: str) -> Iterator[str]:
     yield base[: limits.HANDLE_LENGTH]
     for suffix in map(str, count(2)):
         yield base[: limits.HANDLE_LENGTH - len(suffix)] + suffix
+
+
+def stands_for(name: str, handle: str) -> bool:
+    """Whether a client that asks for this name may have been given this handle."""
+    return handle in islice(handles_from(name), 1000)
