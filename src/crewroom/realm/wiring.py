@@ -1,114 +1,28 @@
 """Everything that ties the domains together: their operations, signals and chores."""
 
-from crewroom.actions import deciding, following, proposing, reading, verifying
-from crewroom.agents import (
-    asking,
-    attaching,
-    budgets,
-    cues,
-    definitions,
-    delegation,
-    importing,
-    inspecting,
-    memory,
-    offering,
-    packets,
-    permitting,
-    reporting,
-    retention,
-    routing,
-    runtimes,
-    taking,
-)
-from crewroom.agents import following as following_runs
-from crewroom.chat import (
-    bans,
-    channels,
-    exporting,
-    files,
-    gate,
-    history,
-    inbox,
-    keeping,
-    membership,
-    notices,
-    notifying,
-    positions,
-    posting,
-    reactions,
-    revising,
-    roster,
-    rules,
-    searching,
-    topics,
-    waking,
-)
-from crewroom.decisions import grants, questions
-from crewroom.decisions.lifecycle import DecisionChanged, expire_decisions
-from crewroom.drops import depositing, listing, spending, telling
-from crewroom.feeds import (
-    binding,
-    collecting,
-    jobs,
-    learning,
-    mind,
-    reviewing,
-    scheduling,
-    setup,
-    sources,
-    steering,
-    writing,
-)
-from crewroom.members import (
-    accounts,
-    connections,
-    credentials,
-    directory,
-    invitations,
-    issuance,
-    logins,
-    nonces,
-    passwords,
-    pausing,
-    presence,
-    signals,
-    twins,
-)
-from crewroom.oidc import linking, signing_in
-from crewroom.operations import catalogue, idempotency
-from crewroom.operations.context import Handlers
-from crewroom.speech import transcribing
-from crewroom.views import attention, audit, delivery, events, health, live, public, search
-from crewroom.webhooks import incoming, managing, outgoing
-from crewroom.work import artifacts, board, claiming, leases, lifecycle, planning, reservations
+from importlib import import_module
+from pkgutil import iter_modules
 
-# Importing a module declares its operations.
-DECLARING = (
-    (issuance, twins),
-    (asking, attaching, budgets, definitions, delegation, importing, inspecting, memory),
-    (offering, packets, permitting, reporting, runtimes, taking),
-    (accounts, connections, credentials, directory, invitations, logins, passwords, presence),
-    (exporting,),
-    (keeping, searching, search),
-    (channels, files, history, inbox, membership, positions, posting, reactions, revising),
-    (binding, collecting, learning, mind, reviewing, scheduling, setup, sources, steering, writing),
-    (bans, rules, live, public),
-    (depositing, listing, spending),
-    (incoming, managing, outgoing, linking, signing_in, transcribing, health),
-    (topics, waking, grants, questions, artifacts, board, claiming, planning, reservations),
-    (
-        deciding,
-        proposing,
-        reading,
-        verifying,
-        attention,
-        audit,
-        delivery,
-        events,
-        catalogue,
-        pausing,
-    ),
-)
+from crewroom.actions import following
+from crewroom.agents import attaching, cues, packets, retention, routing, runtimes
+from crewroom.agents import following as following_runs
+from crewroom.chat import files, gate, notices, notifying, revising, roster, waking
+from crewroom.decisions.lifecycle import DecisionChanged, expire_decisions
+from crewroom.drops import depositing, telling
+from crewroom.feeds import collecting, jobs, learning, reviewing, scheduling
+from crewroom.members import connections, invitations, logins, nonces, passwords, signals
+from crewroom.operations import idempotency
+from crewroom.operations.context import Handlers
+from crewroom.views import events
+from crewroom.webhooks import managing
+from crewroom.work import leases, lifecycle
+
+DOMAINS = "members chat decisions work drops actions agents feeds oidc speech webhooks views"
+
+# Importing a module declares its operations, so a new one needs no line here.
+for package in ("operations", *DOMAINS.split()):
+    for module in iter_modules(import_module(f"crewroom.{package}").__path__):
+        import_module(f"crewroom.{package}.{module.name}")
 
 HANDLERS: Handlers = {
     signals.Arrived: [roster.welcome],

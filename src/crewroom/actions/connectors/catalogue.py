@@ -1,24 +1,28 @@
 """The connectors that the operator has set up."""
 
 import asyncio
+from functools import reduce
+from importlib import import_module
+from operator import or_
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
 from crewroom.actions.connectors.agent import AgentConnector
 from crewroom.actions.connectors.base import Arguments, Connector, Outcome, Verdict
-from crewroom.actions.connectors.command import CommandConnector
-from crewroom.actions.connectors.email import EmailConnector
-from crewroom.actions.connectors.git import GitConnector
-from crewroom.actions.connectors.http import HttpConnector
-from crewroom.actions.connectors.mcp import McpConnector
-from crewroom.actions.connectors.rss import RssConnector
 from crewroom.decisions.audience import is_named
 from crewroom.kernel.digests import canonical
 from crewroom.kernel.errors import NotFound
 from crewroom.operations.actor import Actor
 from crewroom.operations.context import Context
 from crewroom.store.statement import Row
+
+# Each is a module beside this one, with a class such as HttpConnector.
+KINDS = ("http", "command", "mcp", "agent", "email", "rss", "git")
+
+
+def _class_of(kind: str) -> Any:
+    return getattr(import_module(f"{__package__}.{kind}"), f"{kind.title()}Connector")
 
 
 def _kind_in_any_case(table: Any) -> Any:
@@ -27,14 +31,8 @@ def _kind_in_any_case(table: Any) -> Any:
     return table
 
 
-AnyConnector = Annotated[
-    HttpConnector
-    | CommandConnector
-    | McpConnector
-    | AgentConnector
-    | EmailConnector
-    | RssConnector
-    | GitConnector,
+AnyConnector: Any = Annotated[
+    reduce(or_, map(_class_of, KINDS)),
     Field(discriminator="kind"),
     BeforeValidator(_kind_in_any_case),
 ]
