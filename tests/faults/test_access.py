@@ -85,6 +85,6 @@ def test_a_banned_member_changes_nothing_in_the_channel(rehearsal):
             if OPERATIONS[call.operation].writes and succeeds("cy", call)
         }
     own_reading = {"channel.leave", "channel.mark_read", "rules.mark_read", "topic.follow"}
-    own_reading |= {"message.mark_unread", "message.save", "packet.get", "webhook.add_outgoing"}
+    own_reading |= {"message.save", "packet.get", "webhook.add_outgoing"}
     citing_elsewhere = {"message.post", "message.repost"}
     assert left == own_reading | citing_elsewhere

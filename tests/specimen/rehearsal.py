@@ -48,7 +48,8 @@ class _Uncommitted(Store):
             append_events(db)
             return result
 
-    read = write
+    async def read(self, work, *, snapshot=True):
+        return await self.write(work)
 
     async def close(self):
         self._pooled.invalidate()
@@ -78,7 +79,7 @@ class Rehearsal:
         self.store = self.run(reopen())
         self.dispatcher = Dispatcher(self.store, served.installation, self.clock, _as_if_signed, 0)
         self.dispatcher.drain()  # so no call waits
-        wire = httpx2.ASGITransport(build_app(self.dispatcher))
+        wire = httpx2.ASGITransport(build_app(self.dispatcher, "", "127.0.0.1"))
         self._http = httpx2.AsyncClient(transport=wire, base_url="http://127.0.0.1")
 
     def close(self):
