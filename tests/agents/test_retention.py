@@ -18,6 +18,7 @@ def test_deleted_words_leave_packets_and_old_records_go(realm, ada):
     assert all(word in parts_of(ada, run.id) for word in ("plum", "quince", "four"))
 
     ada("memory.delete", memory=memory)
+    assert ada("memory.add", agent="rex", text="Another")["memory"]["id"] > memory
     ada("message.delete", message=message)
     assert [word in parts_of(ada, run.id) for word in ("plum", "quince", "four")] == [0, 0, 1]
     ada("message.restore", message=message)

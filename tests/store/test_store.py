@@ -6,12 +6,14 @@ from alembic.autogenerate import compare_metadata
 from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
+from sqlalchemy import func, select
 
 from crewroom.realm.backup.copying import SEARCH_INDEXES
 from crewroom.store.facts import get_fact, settle_fact
 from crewroom.store.opening import REVISIONS, open_store
 from crewroom.store.schema import metadata
-from tests.realms import refused
+from crewroom.store.statement import Statement
+from tests.realms import Realm, refused
 
 
 def test_the_migrations_make_the_declared_schema(realm):
@@ -65,3 +67,33 @@ def test_a_sqlite_without_returning_is_refused_before_a_file_is_made(tmp_path, m
     with refused(503, "needs 3.35"):
         asyncio.run(open_store(f"sqlite:///{tmp_path}/realm.db"))
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("encoding", ["SQL_ASCII", "LATIN1"])
+def test_a_postgres_database_that_cannot_hold_all_text_is_refused(cluster, encoding):
+    with (
+        cluster.database(f"template0 ENCODING {encoding}") as name,
+        refused(503, f"encoding is {encoding}"),
+    ):
+        asyncio.run(open_store(cluster.url(name)))
+
+
+def test_postgres_goes_by_no_default_that_would_break_a_write(home, cluster, postgres_template):
+    def isolation(db):
+        return db.scalar(Statement(select(func.current_setting("transaction_isolation"))))
+
+    with cluster.database(postgres_template) as name:
+        for default in ("client_encoding = LATIN1", "default_transaction_isolation = serializable"):
+            cluster.execute(f"ALTER DATABASE {name} SET {default}")
+        with Realm(home, cluster.url(name)) as realm:
+            assert realm.person("ada", "owner").post("東京")["text"] == "東京"
+            assert realm.run(realm.dispatcher.store.write(isolation)) == "read committed"
+
+
+def test_the_id_of_a_revoked_invitation_reaches_no_later_one(ada):
+    ada("invitation.create")
+    [first] = ada.items("invitation.list")
+    ada("invitation.revoke", invitation=first["id"])
+    ada("invitation.create")
+    with refused(404):
+        ada("invitation.revoke", invitation=first["id"])

@@ -169,4 +169,5 @@ memories = Table(
     refers("author_id", "members"),
     required("changed_at", Moment),
     required("text", Text),
+    sqlite_autoincrement=True,
 )

@@ -27,6 +27,7 @@ from crewroom.store.statement import Row, Statement, among, param
 
 SHORTEST_PREFIX = 3
 _LONGEST = 64
+_ROOM = 1_000_000  # bytes of one row's terms: a tsvector holds less than 1 MiB
 _ACCENTS = re.compile("[\u0300-\u036f]")
 # Kana, Han, Hangul and emoji.
 _UNSPACED = "\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\u2600-\u27bf\U0001f300-\U0001faff"
@@ -117,6 +118,8 @@ class TermIndex:
         return ~select(needle).where(func.instr(spaced, needle) == 0).correlate(self.table).exists()
 
     def add(self, ctx: Context, row_id: int, terms: str) -> None:
+        if len(raw := terms.encode()) > _ROOM:
+            terms = raw[:_ROOM].rpartition(b" ")[0].decode()
         ctx.db.run(self._insert, row=row_id, words=terms)
 
     def remove(self, ctx: Context, row_ids: list[int]) -> None:

@@ -65,6 +65,7 @@ invitations = Table(
     refers("member_id", "members", nullable=True),  # set when it only gives a new password
     refers("inviter_id", "members", nullable=True),
     required("expires_at", Moment),
+    sqlite_autoincrement=True,
 )
 
 failed_sign_ins = Table(

@@ -69,6 +69,8 @@ def connected(database: str) -> Iterator[Connection]:
         ) from error
     try:
         with connection:
+            if not path:
+                _postgres().require_fit(connection)
             yield connection
     except (exc.DBAPIError, engine.dialect.loaded_dbapi.Error) as error:
         raise Unavailable(
@@ -108,7 +110,7 @@ def writing(connection: Connection) -> Iterator[None]:
     if connection.dialect.name == "sqlite":
         connection.exec_driver_sql("BEGIN IMMEDIATE")
     else:
-        connection.exec_driver_sql("BEGIN")
+        connection.exec_driver_sql("BEGIN ISOLATION LEVEL READ COMMITTED")
         connection.exec_driver_sql("SELECT pg_advisory_xact_lock(hashtext('migration'))")
     try:
         yield

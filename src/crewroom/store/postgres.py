@@ -10,7 +10,7 @@ from typing import Any
 
 import psycopg
 from psycopg import errors
-from sqlalchemy import URL, Engine, create_engine, exc
+from sqlalchemy import URL, Connection, Engine, create_engine, exc
 
 from crewroom.kernel.errors import Unavailable
 from crewroom.store.base import Store, T, Work
@@ -32,11 +32,30 @@ _PATIENCE = {
     "keepalives_interval": "5",
     "tcp_user_timeout": "20000",
 }
+_TEXT = {"client_encoding": "UTF8"}
+# Whatever the server's default is: after taking a lock, a write must see what went before it.
+_WRITE = "BEGIN ISOLATION LEVEL READ COMMITTED"
+_OLDEST = 13
+
+
+def require_fit(connection: Connection) -> None:
+    driver: Any = connection.connection.driver_connection
+    server = driver.info
+    if server.server_version < _OLDEST * 10_000:
+        raise Unavailable(
+            f"That is PostgreSQL {server.parameter_status('server_version')}, and Crewroom needs "
+            f"{_OLDEST} or later. Upgrade it, or use SQLite."
+        )
+    if (encoding := server.parameter_status("server_encoding")) != "UTF8":
+        raise Unavailable(
+            f"The database's encoding is {encoding}, and Crewroom needs UTF8. Make one with: "
+            "createdb --encoding=UTF8 --locale=C --template=template0 NAME"
+        )
 
 
 def postgres_engine(url: URL) -> Engine:
     return create_engine(
-        url.set(drivername="postgresql+psycopg", query={**_PATIENCE, **url.query}),
+        url.set(drivername="postgresql+psycopg", query={**_PATIENCE, **url.query, **_TEXT}),
         pool_size=2 * _CONNECTIONS,
         pool_reset_on_return=None,
         isolation_level="AUTOCOMMIT",  # transactions are begun by hand, as on SQLite
@@ -64,9 +83,9 @@ class PostgresStore(Store):
     def _write(self, work: Work[T]) -> T:
         for attempt in range(_TRIES - 1):
             with contextlib.suppress(*_RACES):
-                return self._transact("BEGIN", work)
+                return self._transact(_WRITE, work)
             time.sleep(random.uniform(0, 0.002 * 2**attempt))
-        return self._transact("BEGIN", work)
+        return self._transact(_WRITE, work)
 
     def _transact(self, begin: str | None, work: Work[T]) -> T:
         try:

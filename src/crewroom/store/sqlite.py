@@ -38,7 +38,8 @@ def _connect(path: Path) -> sqlite3.Connection:
     )
     connection.executescript(
         "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON;"
-        "PRAGMA temp_store=MEMORY"
+        "PRAGMA temp_store=MEMORY;"
+        "PRAGMA fullfsync=ON"  # on macOS a plain fsync leaves the data in the drive's cache
     )
     return connection
 

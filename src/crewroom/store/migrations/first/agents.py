@@ -54,6 +54,7 @@ def _definitions() -> None:
         refers("channel_id", "channels"),
         refers("author_id", "members"),
         *required(changed_at=MOMENT, text=Text),
+        sqlite_autoincrement=True,
     )
     index("memories", "channel_id")
 

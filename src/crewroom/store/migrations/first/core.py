@@ -102,6 +102,7 @@ def _members() -> None:
         refers("member_id", "members", True),
         refers("inviter_id", "members", True),
         *required(role=Text, expires_at=MOMENT),
+        sqlite_autoincrement=True,
     )
     op.create_table("failed_sign_ins", serial(), *required(handle=Text, at=MOMENT))
     index("failed_sign_ins", "handle")
