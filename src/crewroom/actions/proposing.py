@@ -35,7 +35,6 @@ from crewroom.operations.context import Context
 from crewroom.operations.dispatch import Noted
 from crewroom.operations.registry import operation
 from crewroom.operations.shapes import (
-    LAST_ID,
     Input,
     Page,
     Paged,
@@ -231,8 +230,7 @@ def list_actions(ctx: Context, request: ListActions) -> Page[Action]:
         **place_filter(ctx, request),
         any_state=not request.state,
         states=request.state,
-        before=request.position(LAST_ID),
-        limit=request.limit + 1,
+        **request.backward(),
         **onlooker(ctx),
     )
     return Page.cut([show_action(ctx, row) for row in rows], request.limit)

@@ -192,4 +192,4 @@ def dismiss(ctx: Context, request: Dismiss) -> Attachment:
 def list_attached(ctx: Context, request: OneChannel) -> Page[Attachment]:
     """List a channel's hosted agents, each with its sponsor and whether it is awake."""
     rows = ctx.db.all(_ALL, channel=access_channel(ctx, request.channel).id)
-    return Page(items=[_show(ctx, row) for row in rows], more=False, cursor=None)
+    return Page.whole([_show(ctx, row) for row in rows])

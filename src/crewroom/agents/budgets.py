@@ -155,7 +155,7 @@ def list_usage(ctx: Context, request: Period) -> Page[Spending]:
         Spending(**row._asdict() | {"day": date(1970, 1, 1) + timedelta(days=row.day)})
         for row in ctx.db.all(_DAILY, since=first, **reader(ctx))
     ]
-    return Page(items=items, more=False, cursor=None)
+    return Page.whole(items)
 
 
 @operation("budget.list", Scope.READ)
@@ -166,4 +166,4 @@ def list_budgets(ctx: Context, _: Nothing) -> Page[BudgetStanding]:
         for runtime in ctx.db.all(_RUNTIMES, **reader(ctx))
         for it in _standings(ctx, runtime)
     }
-    return Page(items=list(found.values()), more=False, cursor=None)
+    return Page.whole(list(found.values()))

@@ -25,7 +25,6 @@ from crewroom.operations.actor import Kind, Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
 from crewroom.operations.shapes import (
-    LAST_ID,
     Input,
     Page,
     Paged,
@@ -228,9 +227,7 @@ def get(ctx: Context, request: OneAgent) -> Agent:
 @operation("agent.list", Scope.READ)
 def list_agents(ctx: Context, request: Paged) -> Page[Agent]:
     """List the hosted agents, with your own drafts."""
-    rows = ctx.db.all(
-        _LIST, reader=ctx.actor.id, after=request.position(0), limit=request.limit + 1
-    )
+    rows = ctx.db.all(_LIST, reader=ctx.actor.id, **request.forward())
     return Page.cut([_show(ctx, row) for row in rows], request.limit)
 
 
@@ -238,8 +235,7 @@ def list_agents(ctx: Context, request: Paged) -> Page[Agent]:
 def list_revisions(ctx: Context, request: ListRevisions) -> Page[Revision]:
     """List your agent's revisions, newest first."""
     agent = _own_agent(ctx, request.agent, lock=False)
-    before = request.position(LAST_ID)
-    rows = ctx.db.all(_REVISIONS, agent=agent.id, before=before, limit=request.limit + 1)
+    rows = ctx.db.all(_REVISIONS, agent=agent.id, **request.backward())
     return Page.cut([_shown(agent, row) for row in rows], request.limit, by="revision")
 
 

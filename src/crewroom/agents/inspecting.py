@@ -22,7 +22,7 @@ from crewroom.members.directory import answers_for, reader
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
-from crewroom.operations.shapes import LAST_ID, Page, Paged, Ref, several
+from crewroom.operations.shapes import Page, Paged, Ref, several
 from crewroom.store.schema import Id
 from crewroom.store.statement import Row, Statement, among, param
 from crewroom.work.access import load_item
@@ -106,8 +106,7 @@ def list_runs(ctx: Context, request: ListRuns) -> Page[Run]:
         agent=0 if request.agent is None else access_agent(ctx, request.agent).id,
         any_state=not request.state,
         states=request.state,
-        before=request.position(LAST_ID),
-        limit=request.limit + 1,
+        **request.backward(),
         **place_filter(ctx, request),
         **reader(ctx),
     )
@@ -118,7 +117,7 @@ def list_runs(ctx: Context, request: ListRuns) -> Page[Run]:
 def list_steps(ctx: Context, request: ListSteps) -> Page[Step]:
     """List a run's steps, with its tool calls and diffs, oldest first."""
     run = access_run(ctx, request.run)
-    rows = ctx.db.all(_STEPS, run=run.id, after=request.position(0), limit=request.limit + 1)
+    rows = ctx.db.all(_STEPS, run=run.id, **request.forward())
     return Page.cut([Step(**row._asdict()) for row in rows], request.limit)
 
 

@@ -57,7 +57,7 @@ class AddRunner(Input):
 def list_profiles(ctx: Context, _: Nothing) -> Page[ProfileView]:
     """List the execution profiles that you may enable an agent on."""
     mine = [(n, it) for n, it in all_profiles(ctx).items() if is_named(ctx.actor, it.members)]
-    return Page(items=[_view(ctx, *each) for each in mine], more=False, cursor=None)
+    return Page.whole([_view(ctx, *each) for each in mine])
 
 
 @operation("profile.find", Scope.ADMIN, writes=False)
@@ -65,7 +65,7 @@ def find(ctx: Context, _: Nothing) -> Page[FoundClient]:
     """List the agent clients that are installed on the server's machine."""
     known, found = all_profiles(ctx), ctx.realm.part(ClientFinder).installed()
     items = [FoundClient(backend=it, adopted=it in known, needs=found[it]) for it in found]
-    return Page(items=items, more=False, cursor=None)
+    return Page.whole(items)
 
 
 @operation("profile.adopt", Scope.ADMIN)

@@ -183,7 +183,7 @@ class OnePacket(Input):
 def list_packets(ctx: Context, request: OneRun) -> Page[Packet]:
     """List a run's packets, each part with its origin, hash and a redacted preview."""
     rows = ctx.db.all(_OF_RUN, run=access_run(ctx, request.run).id)
-    return Page(items=[_show(ctx, row, whole=False) for row in rows], more=False, cursor=None)
+    return Page.whole([_show(ctx, row, whole=False) for row in rows])
 
 
 def _replay(ctx: Context, packet: Packet) -> Packet:

@@ -149,4 +149,4 @@ def override(ctx: Context, request: Override) -> Runtime:
 def list_runtimes(ctx: Context, _: Nothing) -> Page[Runtime]:
     """List the agents that you have enabled, now or before."""
     items = [_show(ctx, row) for row in ctx.db.all(_MINE, me=ctx.actor.id)]
-    return Page(items=items, more=False, cursor=None)
+    return Page.whole(items)

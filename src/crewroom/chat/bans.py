@@ -64,5 +64,5 @@ def list_bans(ctx: Context, request: ChannelMembers) -> Page[Member]:
     """List who is banned from a channel that you own."""
     channel = access_channel(ctx, request.channel)
     require_manager(ctx, channel, "list bans")
-    rows = ctx.db.all(_LIST, channel=channel.id, after=request.position(0), limit=request.limit + 1)
+    rows = ctx.db.all(_LIST, channel=channel.id, **request.forward())
     return Page.cut([show_member(ctx, row) for row in rows], request.limit)

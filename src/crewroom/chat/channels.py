@@ -155,7 +155,7 @@ def get(ctx: Context, request: OneChannel) -> Channel:
 @operation("channel.list", Scope.READ)
 def list_channels(ctx: Context, request: Paged) -> Page[Channel]:
     """List the channels and direct conversations that you may read, with unread counts."""
-    rows = ctx.db.all(_LIST, after=request.position(0), limit=request.limit + 1, **reader(ctx))
+    rows = ctx.db.all(_LIST, **request.forward(), **reader(ctx))
     return Page.cut([_show(ctx, row) for row in rows], request.limit)
 
 

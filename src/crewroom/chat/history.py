@@ -129,7 +129,5 @@ def list_messages(ctx: Context, request: ListMessages) -> Page[Message]:
 def list_wordings(ctx: Context, request: ListWordings) -> Page[Wording]:
     """List what a message said before each of its edits, the latest first."""
     message = access_message(ctx, request.message)
-    rows = ctx.db.all(
-        _WORDINGS, message=message.id, before=request.position(LAST_ID), limit=request.limit + 1
-    )
+    rows = ctx.db.all(_WORDINGS, message=message.id, **request.backward())
     return Page.cut([Wording(**row._asdict()) for row in rows], request.limit)

@@ -14,7 +14,7 @@ from crewroom.members.tables import members
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
-from crewroom.operations.shapes import LAST_ID, Done, Id, Ids, Input, Page, Paged, Waiting
+from crewroom.operations.shapes import Done, Id, Ids, Input, Page, Paged, Waiting
 from crewroom.store.statement import Row, Statement, param
 
 _n = notices.c
@@ -93,9 +93,7 @@ def _has_news(page: Page[Notice]) -> bool:
 @operation("inbox.list", Scope.READ, until=_has_news)
 def list_inbox(ctx: Context, request: ListInbox) -> Page[Notice]:
     """List your notices, newest first. Each stays until you acknowledge it or read its message."""
-    rows = ctx.db.all(
-        _LIST, before=request.position(LAST_ID), limit=request.limit + 1, **reader(ctx)
-    )
+    rows = ctx.db.all(_LIST, **request.backward(), **reader(ctx))
     return Page.cut([_show(row) for row in rows], request.limit)
 
 

@@ -13,7 +13,7 @@ from crewroom.members.directory import READER, reader
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
-from crewroom.operations.shapes import LAST_ID, Page, Paged
+from crewroom.operations.shapes import Page, Paged
 from crewroom.store.statement import Statement, param
 
 _m = messages.c
@@ -65,8 +65,8 @@ def save(ctx: Context, request: Keep) -> Message:
 
 
 def _page(ctx: Context, statement: Statement, page: Paged, **more: int) -> Page[Message]:
-    bounds = {"before": page.position(LAST_ID), "limit": page.limit + 1}
-    return message_page(ctx, ctx.db.all(statement, **bounds, **more, **reader(ctx)), page.limit)
+    rows = ctx.db.all(statement, **page.backward(), **more, **reader(ctx))
+    return message_page(ctx, rows, page.limit)
 
 
 @operation("message.list_pinned", Scope.READ)

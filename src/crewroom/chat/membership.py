@@ -140,7 +140,5 @@ def remove(ctx: Context, request: ChannelMember) -> Done:
 def list_members(ctx: Context, request: ChannelMembers) -> Page[Member]:
     """List who has joined a channel."""
     channel = access_channel(ctx, request.channel)
-    rows = ctx.db.all(
-        _MEMBERS, channel=channel.id, after=request.position(0), limit=request.limit + 1
-    )
+    rows = ctx.db.all(_MEMBERS, channel=channel.id, **request.forward())
     return Page.cut([show_member(ctx, row) for row in rows], request.limit)

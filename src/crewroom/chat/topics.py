@@ -26,7 +26,7 @@ from crewroom.members.directory import reader
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
-from crewroom.operations.shapes import LAST_ID, AnyCase, Name, Page, Paged, Ref, name_key
+from crewroom.operations.shapes import AnyCase, Name, Page, Paged, Ref, name_key
 from crewroom.store.statement import Row, Statement, one_of, param
 
 _t = topics.c
@@ -166,7 +166,7 @@ class Resolve(OneTopic):
 @operation("topic.list", Scope.READ)
 def list_topics(ctx: Context, request: ListTopics) -> Page[Topic]:
     """List topics with unread counts, the most recently active first."""
-    values = {"before": request.position(LAST_ID), "limit": request.limit + 1, **reader(ctx)}
+    values = request.backward() | reader(ctx)
     if request.channel is not None:
         values["channel"] = access_channel(ctx, request.channel).id
     rows = ctx.db.all(_listing("channel" in values, request.unread), **values)

@@ -15,7 +15,7 @@ from crewroom.members.tables import members
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
-from crewroom.operations.shapes import LAST_ID, Id, Input, Page, Paged
+from crewroom.operations.shapes import Id, Input, Page, Paged
 from crewroom.store.statement import Row, Statement, param
 
 _g = grants.c
@@ -175,12 +175,7 @@ class OneGrant(Input):
 def list_grants(ctx: Context, request: ListGrants) -> Page[Grant]:
     """List the grants that you gave or hold, or your agents do. Admins see all."""
     rows = ctx.db.all(
-        _LIST,
-        all=request.include_ended,
-        now=ctx.now,
-        before=request.position(LAST_ID),
-        limit=request.limit + 1,
-        **reader(ctx),
+        _LIST, all=request.include_ended, now=ctx.now, **request.backward(), **reader(ctx)
     )
     return Page.cut([_show(ctx, row) for row in rows], request.limit)
 

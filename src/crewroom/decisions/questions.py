@@ -25,7 +25,6 @@ from crewroom.operations.actor import Kind, Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
 from crewroom.operations.shapes import (
-    LAST_ID,
     AnyCase,
     Id,
     Input,
@@ -147,8 +146,7 @@ def list_decisions(ctx: Context, request: ListDecisions) -> Page[Decision]:
         open=request.open,
         purpose=str(request.purpose or ""),
         now=ctx.now,
-        before=request.position(LAST_ID),
-        limit=request.limit + 1,
+        **request.backward(),
         **decider(ctx),
     )
     return Page.cut(show_decisions(ctx, rows), request.limit)

@@ -37,8 +37,7 @@ class ListDrops(Paged):
 
 
 def _page(ctx: Context, statement: Statement, request: Paged, **values: int) -> Page[Drop]:
-    before = request.position(LAST_ID)
-    rows = ctx.db.all(statement, before=before, limit=request.limit + 1, **values)
+    rows = ctx.db.all(statement, **request.backward(), **values)
     return Page.cut([show_drop(ctx, row) for row in rows], request.limit)
 
 

@@ -208,6 +208,6 @@ def set_policy(ctx: Context, request: SetPolicy) -> Policy:
 @operation("feed.policies", Scope.READ)
 def list_policies(ctx: Context, request: ListPolicies) -> Page[Policy]:
     """List the revisions of a feed's policy, newest first."""
-    feed, before = access_feed(ctx, request.feed), request.position(LAST_ID)
-    rows = ctx.db.all(_POLICIES, feed=feed.id, before=before, limit=request.limit + 1)
+    feed = access_feed(ctx, request.feed)
+    rows = ctx.db.all(_POLICIES, feed=feed.id, **request.backward())
     return Page.cut([Policy(**row._asdict()) for row in rows], request.limit, by="revision")

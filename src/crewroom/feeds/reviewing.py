@@ -44,7 +44,7 @@ from crewroom.kernel.errors import Conflict, Refusal
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
-from crewroom.operations.shapes import LAST_ID, Id, Page, Paged, prose
+from crewroom.operations.shapes import Id, Page, Paged, prose
 from crewroom.store.statement import Row, Statement, param
 from crewroom.work.access import show_items
 
@@ -165,8 +165,8 @@ def get(ctx: Context, request: OneCard) -> Card:
 @operation("card.list", Scope.READ)
 def list_past(ctx: Context, request: ListCards) -> Page[Card]:
     """List a feed's past cards, newest first. feed.pass has the open ones."""
-    feed, before = access_feed(ctx, request.feed), request.position(LAST_ID)
-    rows = ctx.db.all(_PAST, feed=feed.id, live=False, before=before, limit=request.limit + 1)
+    feed = access_feed(ctx, request.feed)
+    rows = ctx.db.all(_PAST, feed=feed.id, live=False, **request.backward())
     return Page.cut(show_cards(ctx, rows), request.limit)
 
 

@@ -36,7 +36,6 @@ from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
 from crewroom.operations.shapes import (
-    LAST_ID,
     AnyCase,
     Id,
     Input,
@@ -147,7 +146,7 @@ def list_starts(ctx: Context, _: Nothing) -> Page[Start]:
         Start(name=name, purpose=it.purpose, connectors=_fitting(ctx, it), needs=_needs(it))
         for name, it in STARTS.items()
     ]
-    return Page(items=items, more=False, cursor=None)
+    return Page.whole(items)
 
 
 @operation("feed.create", Scope.WRITE)
@@ -212,7 +211,7 @@ def get(ctx: Context, request: OneFeed) -> Feed:
 @operation("feed.list", Scope.READ)
 def list_feeds(ctx: Context, request: Paged) -> Page[Feed]:
     """List the feeds that you own, serve, or that are shared with you."""
-    rows = ctx.db.all(_LIST, after=request.position(0), limit=request.limit + 1, **feed_reader(ctx))
+    rows = ctx.db.all(_LIST, **request.forward(), **feed_reader(ctx))
     return Page.cut([show_feed(ctx, row) for row in rows], request.limit)
 
 
@@ -223,7 +222,6 @@ def list_history(ctx: Context, request: ListHistory) -> Page[Entry]:
         _HISTORY,
         feed=access_feed(ctx, request.feed).id,
         card=request.card or 0,
-        before=request.position(LAST_ID),
-        limit=request.limit + 1,
+        **request.backward(),
     )
     return Page.cut([Entry(**row._asdict()) for row in rows], request.limit)

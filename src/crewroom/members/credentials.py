@@ -230,9 +230,7 @@ def list_credentials(ctx: Context, request: ListCredentials) -> Page[Credential]
     """List the working credentials of yourself, your agent or, as an admin, anyone."""
     member = access_member(ctx, request.member or ctx.actor.id)
     require_charge_of(ctx, member)
-    rows = ctx.db.all(
-        _LIST, member=member.id, now=ctx.now, after=request.position(0), limit=request.limit + 1
-    )
+    rows = ctx.db.all(_LIST, member=member.id, now=ctx.now, **request.forward())
     items = [
         Credential(**row._asdict(), member=member.handle, current=row.id == ctx.actor.credential_id)
         for row in rows

@@ -152,7 +152,5 @@ def get(ctx: Context, request: OneMember) -> Member:
 @operation("member.list", Scope.READ)
 def list_members(ctx: Context, request: ListMembers) -> Page[Member]:
     """List the people and agents in the realm, with who is connected."""
-    rows = ctx.db.all(
-        _LIST, after=request.position(0), all=request.include_inactive, limit=request.limit + 1
-    )
+    rows = ctx.db.all(_LIST, all=request.include_inactive, **request.forward())
     return Page.cut([show_member(ctx, row) for row in rows], request.limit)

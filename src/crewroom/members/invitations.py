@@ -136,7 +136,7 @@ def create(ctx: Context, request: Invite) -> NewInvitation:
 @operation("invitation.list", Scope.ADMIN, writes=False)
 def list_invitations(ctx: Context, request: Paged) -> Page[Invitation]:
     """List the links that have not been used."""
-    rows = ctx.db.all(_LIST, now=ctx.now, after=request.position(0), limit=request.limit + 1)
+    rows = ctx.db.all(_LIST, now=ctx.now, **request.forward())
     return Page.cut([Invitation(**row._asdict()) for row in rows], request.limit)
 
 

@@ -45,7 +45,7 @@ def list_operations(ctx: Context, _: Nothing) -> Page[Summary]:
         each for each in OPERATIONS.values() if each.scope and not objection(ctx.actor, each)
     ]
     items = [summarise(each) for each in sorted(allowed, key=lambda each: each.name)]
-    return Page(items=items, more=False, cursor=None)
+    return Page.whole(items)
 
 
 @operation("operation.get", Scope.READ)

@@ -171,6 +171,14 @@ class Paged(Input):
     def position(self, start: int) -> int:
         return start if self.cursor is None else int(self.cursor)
 
+    def forward(self) -> dict[str, int]:
+        """The parameters of a query that runs oldest first. Its rows go to `Page.cut`."""
+        return {"after": self.position(0), "limit": self.limit + 1}
+
+    def backward(self) -> dict[str, int]:
+        """The same for one that runs newest first."""
+        return {"before": self.position(LAST_ID), "limit": self.limit + 1}
+
 
 class Page(Output, Generic[T]):
     items: list[T]
@@ -183,3 +191,7 @@ class Page(Output, Generic[T]):
         more = len(items) > limit
         cursor = str(getattr(items[limit - 1], by)) if more else None
         return cls(items=items[:limit], more=more, cursor=cursor)
+
+    @classmethod
+    def whole(cls, items: list[T]) -> Self:
+        return cls(items=items, more=False, cursor=None)

@@ -9,7 +9,7 @@ from crewroom.members.tables import members
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
-from crewroom.operations.shapes import LAST_ID, AnyCase, Page, Paged
+from crewroom.operations.shapes import AnyCase, Page, Paged
 from crewroom.store.audit import audit
 from crewroom.store.statement import Statement, param
 from crewroom.views.models import AuditEntry
@@ -31,7 +31,5 @@ class ListAudit(Paged):
 @operation("audit.list", Scope.ADMIN, writes=False)
 def list_audit(ctx: Context, request: ListAudit) -> Page[AuditEntry]:
     """List the record of credentials, decisions, grants and actions, newest first."""
-    rows = ctx.db.all(
-        _LIST, type=request.type, before=request.position(LAST_ID), limit=request.limit + 1
-    )
+    rows = ctx.db.all(_LIST, type=request.type, **request.backward())
     return Page.cut([AuditEntry(**row._asdict()) for row in rows], request.limit)

@@ -124,4 +124,4 @@ def list_deliveries(ctx: Context, request: ListDeliveries) -> Page[Delivery]:
                 items.append(
                     Delivery(message=message.id, agent=member.handle, state=state, detail=detail)
                 )
-    return Page(items=items, more=False, cursor=None)
+    return Page.whole(items)

@@ -74,8 +74,7 @@ def list_webhooks(ctx: Context, request: ListWebhooks) -> Page[Webhook]:
         _LIST,
         channel=0 if request.channel is None else access_channel(ctx, request.channel).id,
         now=ctx.now,
-        after=request.position(0),
-        limit=request.limit + 1,
+        **request.forward(),
         **reader(ctx),
     )
     return Page.cut([show_webhook(row) for row in rows], request.limit)

@@ -149,7 +149,7 @@ def _insert(ctx: Context, item: Row, kind: ArtifactKind, name: str, **content: o
 def list_artifacts(ctx: Context, request: ListArtifacts) -> Page[Artifact]:
     """List a task's artifacts."""
     item = access_item(ctx, request.work)
-    rows = ctx.db.all(_LIST, work=item.id, after=request.position(0), limit=request.limit + 1)
+    rows = ctx.db.all(_LIST, work=item.id, **request.forward())
     return Page.cut([_show(row) for row in rows], request.limit)
 
 

@@ -12,7 +12,7 @@ from crewroom.members.tables import members
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
-from crewroom.operations.shapes import LAST_ID, AnyCase, Id, Page, Paged, Ref, several
+from crewroom.operations.shapes import AnyCase, Id, Page, Paged, Ref, several
 from crewroom.store.statement import Statement, among, param
 from crewroom.work.access import ITEMS, VISIBLE, OneItem, access_item, show_item, show_items
 from crewroom.work.models import Change, Work, WorkKind, WorkState
@@ -78,13 +78,7 @@ def list_work(ctx: Context, request: ListWork) -> Page[Work]:
     for role in ("assignee", "creator", "member"):
         if (ref := getattr(request, role)) is not None:
             filters[role] = access_member(ctx, ref).id
-    rows = ctx.db.all(
-        _listing(*filters),
-        before=request.position(LAST_ID),
-        limit=request.limit + 1,
-        **filters,
-        **reader(ctx),
-    )
+    rows = ctx.db.all(_listing(*filters), **request.backward(), **filters, **reader(ctx))
     return Page.cut(show_items(ctx, rows), request.limit)
 
 
@@ -92,5 +86,5 @@ def list_work(ctx: Context, request: ListWork) -> Page[Work]:
 def list_changes(ctx: Context, request: ListChanges) -> Page[Change]:
     """List every change to an item, oldest first, with who made it and when."""
     item = access_item(ctx, request.work)
-    rows = ctx.db.all(_HISTORY, work=item.id, after=request.position(0), limit=request.limit + 1)
+    rows = ctx.db.all(_HISTORY, work=item.id, **request.forward())
     return Page.cut([Change(**row._asdict()) for row in rows], request.limit)

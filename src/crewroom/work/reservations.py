@@ -138,8 +138,7 @@ def list_reservations(ctx: Context, request: ListReservations) -> Page[Reservati
         repository=request.repository or "",
         work=request.work or 0,
         now=ctx.now,
-        after=request.position(0),
-        limit=request.limit + 1,
+        **request.forward(),
         **reader(ctx),
     )
     return Page.cut([Reservation(**row._asdict()) for row in rows], request.limit)
