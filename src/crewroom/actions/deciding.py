@@ -1,6 +1,6 @@
 """A person's say on actions: yes, no, a standing grant, and what really happened."""
 
-from typing import Annotated, Self
+from typing import Self
 
 from pydantic import Field, model_validator
 
@@ -19,7 +19,7 @@ from crewroom.members.directory import access_active_member
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
-from crewroom.operations.shapes import Id, Phrase, Ref, TableName, prose
+from crewroom.operations.shapes import Id, Paragraph, Phrase, Ref, TableName
 from crewroom.store.statement import Row
 from crewroom.work.access import load_item, lock_item
 from crewroom.work.lifecycle import move
@@ -36,7 +36,7 @@ class Deny(OneAction):
 
 class Reconcile(OneAction):
     happened: bool
-    note: Annotated[str, *prose(limits.QUESTION_LENGTH)] = ""
+    note: Paragraph = ""
 
 
 class CreateGrant(Call):

@@ -5,9 +5,9 @@ from sqlalchemy import select
 from crewroom.actions.access import action_of, load_action
 from crewroom.actions.permission import approve, queue_step
 from crewroom.actions.tables import actions
+from crewroom.chat.access import load_topic
 from crewroom.chat.models import Reason
 from crewroom.chat.notifying import tell
-from crewroom.chat.tables import topics
 from crewroom.decisions.access import audiences_of
 from crewroom.decisions.audience import ADMINS, people_named
 from crewroom.decisions.grants import revoke_grant
@@ -22,7 +22,6 @@ from crewroom.work.lifecycle import WorkMoved, cancel
 from crewroom.work.models import WorkKind
 from crewroom.work.states import BLOCKED, CANCELLED, DONE, ENDED, FAILED, QUEUED, RUNNING
 
-_CHANNEL = Statement(select(topics.c.channel_id).where(topics.c.id == param("id")))
 _PLACED_IN = Statement(
     select(actions.c.work_id).where(
         actions.c.topic_id == param("topic"), actions.c.work_id.is_not(None)
@@ -40,7 +39,7 @@ def announce(ctx: Context, action_id: int, what: str | None = None, *, news: boo
         *people_of(ctx, access_member(ctx, action.proposer_id)),
         *people_named(ctx, [ADMINS, *approvers]),
     ]
-    channel_id = ctx.db.scalar(_CHANNEL, id=action.topic_id or 0)
+    channel_id = load_topic(ctx, action.topic_id).channel_id if action.topic_id else None
     ctx.emit_to("action.changed", concerned, channel_id, action=action.id)
     if what:
         call = {name: getattr(action, name) for name in ("connector", "tool", "label", "digest")}

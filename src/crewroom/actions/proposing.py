@@ -38,10 +38,10 @@ from crewroom.operations.shapes import (
     Input,
     Page,
     Paged,
+    Paragraph,
     TableName,
     Tidy,
     Waiting,
-    prose,
     several,
 )
 from crewroom.store.statement import Row, Statement, among, param
@@ -62,9 +62,7 @@ _LIST = Statement(
 # In canonical form, so that what is shown, what is digested and what is sent are the same.
 Arguments = Annotated[dict[str, Any], AfterValidator(lambda given: json.loads(canonical(given)))]
 ToolName = Annotated[str, Field(min_length=1, max_length=128), Tidy]
-Evidence = Annotated[
-    list[Annotated[str, *prose(limits.QUESTION_LENGTH)]], Field(max_length=limits.OPTIONS)
-]
+Evidence = Annotated[list[Paragraph], Field(max_length=limits.OPTIONS)]
 
 
 class Call(Input):

@@ -64,6 +64,7 @@ RUNS = (
 )
 _RUNTIME = Statement(RUNTIMES.where(_r.id == param("id")))
 _of_agent = _r.agent_id == param("agent")
+_OWN = Statement(RUNTIMES.where(_r.person_id == param("me")).order_by(_r.id))
 _OF_PERSON = Statement(RUNTIMES.where(_of_agent, _r.person_id == param("person")))
 _PRIVATE = Statement(RUNTIMES.where(_of_agent, _r.channel_id == param("channel")))
 _SPONSORED = Statement(
@@ -85,6 +86,10 @@ def load_runtime(ctx: Context, runtime_id: int) -> Row:
 
 def runtime_of(ctx: Context, agent_id: int, person_id: int) -> Row | None:
     return ctx.db.first(_OF_PERSON, agent=agent_id, person=person_id)
+
+
+def own_runtimes(ctx: Context) -> list[Row]:
+    return ctx.db.all(_OWN, me=ctx.actor.id)
 
 
 def runtime_in(ctx: Context, agent_id: int, channel_id: int) -> Row | None:

@@ -2,10 +2,9 @@
 
 from pydantic import Field
 
-from crewroom.agents.access import RUNTIMES, runtime_in, trouble_with
+from crewroom.agents.access import own_runtimes, runtime_in, trouble_with
 from crewroom.agents.models import Route, Routes, Why
 from crewroom.agents.routing import routes_for
-from crewroom.agents.tables import runtimes
 from crewroom.chat.access import access_channel, access_message, find_topic
 from crewroom.chat.drafts import MessageText, draft
 from crewroom.chat.models import DEFAULT_TOPIC, GENERAL
@@ -20,7 +19,6 @@ from crewroom.work.access import ITEMS, VISIBLE
 from crewroom.work.models import WorkKind
 from crewroom.work.tables import attempts, work
 
-_MINE = Statement(RUNTIMES.where(runtimes.c.person_id == param("me")).order_by(runtimes.c.id))
 _RUNNING = Statement(
     ITEMS.where(VISIBLE, work.c.kind == WorkKind.TASK.value, attempts.c.id.is_not(None))
     .where(work.c.creator_id.in_(READERS_OWN) | (work.c.person_id == param("me")))
@@ -53,7 +51,7 @@ def _private(ctx: Context, text: str) -> list[Route]:
             work=None,
             text=text,
         )
-        for runtime in ctx.db.all(_MINE, me=ctx.actor.id)
+        for runtime in own_runtimes(ctx)
         if not trouble_with(ctx, runtime)
     ]
 

@@ -12,9 +12,9 @@ from crewroom.chat.access import (
     OneChannel,
     access_channel,
     access_topic,
-    find_channel,
     lock_channel,
     manages,
+    may_read,
     require_manager,
 )
 from crewroom.chat.gate import require_insider
@@ -26,7 +26,7 @@ from crewroom.decisions.models import YES, DecisionKind, Purpose
 from crewroom.kernel import limits
 from crewroom.kernel.digests import digest_of
 from crewroom.kernel.errors import Conflict, Forbidden, NotFound
-from crewroom.members.directory import access_active_member, plain_reader
+from crewroom.members.directory import access_active_member
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
@@ -133,7 +133,7 @@ def attach(ctx: Context, request: Attach) -> Attachment:
     sponsor = access_active_member(ctx, request.sponsor or ctx.actor.id)
     if (runtime := runtime_of(ctx, agent.id, sponsor.id)) is None:
         raise Conflict(f"@{sponsor.handle} has not enabled @{agent.handle}. A sponsor must.")
-    if not find_channel(ctx, channel.id, **plain_reader(sponsor.id)):
+    if not may_read(ctx, sponsor.id, channel.id):
         raise Conflict(f"@{sponsor.handle} cannot read #{channel.name}. Add them first.")
     _remove(ctx, channel.id, agent.id)
     enrol(ctx, channel.id, sponsor.id)

@@ -22,7 +22,7 @@ from crewroom.operations.actor import CONSOLE, Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
 from crewroom.operations.shapes import Input, Nothing, Page
-from crewroom.store.facts import drop_fact, get_fact, settle_fact
+from crewroom.store.facts import get_fact, set_fact
 from crewroom.store.schema import Id
 from crewroom.store.statement import Row, Statement, param
 
@@ -134,8 +134,7 @@ def warn_of_budgets(ctx: Context, runtime: Row) -> None:
         fact = f"warned {it.per} {it.of} {it.profile} {it.period} {it.measure} {it.limit}"
         period = f"{ctx.now:%Y-%m-%d}" if it.period == "day" else f"{ctx.now:%Y-%m}"
         if it.used >= _WARNING * it.limit > 0 and get_fact(ctx.db, fact) != period:
-            drop_fact(ctx.db, fact)
-            settle_fact(ctx.db, fact, period)
+            set_fact(ctx.db, fact, period)
             told = [runtime.person_id, *([] if it.per == "person" else admin_ids(ctx))]
             news = f"{_name(it)} is {min(it.used / it.limit, 1):.0%} used."
             tell(

@@ -26,8 +26,10 @@ from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
 from crewroom.operations.shapes import (
     Input,
+    Number,
     Page,
     Paged,
+    Paragraph,
     Phrase,
     Ref,
     Tidy,
@@ -36,9 +38,6 @@ from crewroom.operations.shapes import (
 )
 from crewroom.store.schema import Id
 from crewroom.store.statement import Row, Statement, param
-
-Number = Annotated[int, Field(ge=1, le=2**31 - 1)]
-Paragraph = Annotated[str, *prose(limits.QUESTION_LENGTH)]
 
 _d, _r = definitions.c, revisions.c
 _owner = members.alias("owner")

@@ -18,7 +18,7 @@ from crewroom.agents.profiles import Profile
 from crewroom.agents.rights import ask_person, run_id_of
 from crewroom.agents.routing import give_task
 from crewroom.agents.tables import runs
-from crewroom.chat.access import OneChannel, access_channel, find_channel, lock_channel
+from crewroom.chat.access import OneChannel, access_channel, has_joined, lock_channel
 from crewroom.chat.drafts import Draft, MessageText, draft
 from crewroom.chat.markdown import gist_of
 from crewroom.chat.models import DEFAULT_TOPIC, Reason
@@ -31,7 +31,6 @@ from crewroom.members.directory import (
     access_active_member,
     access_member,
     find_members,
-    plain_reader,
 )
 from crewroom.members.pausing import require_unpaused
 from crewroom.operations.actor import Kind, Scope
@@ -139,10 +138,9 @@ def delegate(ctx: Context, request: Delegate) -> Work:
     )
     if trouble := trouble_with(ctx, runtime) or (item.attempt_id is None and "Your run has ended."):
         raise Conflict(trouble)
-    theirs = find_channel(ctx, run.channel_id, **plain_reader(agent.id))
     if agent.kind != Kind.AGENT:
         raise Invalid(f"@{agent.handle} is a person. Use run.propose_task, or mention them.")
-    if not (theirs and theirs.joined):
+    if not has_joined(ctx, agent.id, run.channel_id):
         raise Forbidden(f"@{agent.handle} is not in this channel. channel.members shows who is.")
     _within_limits(ctx, run, profile_of(ctx, runtime), agent, request.task)
     child = add_task(

@@ -1,7 +1,5 @@
 """Packets: the record of exactly what a prompt was built from."""
 
-import hashlib
-
 from sqlalchemy import select
 
 from crewroom.agents.access import (
@@ -16,7 +14,7 @@ from crewroom.agents.cues import CueState, open_cues
 from crewroom.agents.models import Packet, Part, PartState
 from crewroom.agents.protocol import Block
 from crewroom.agents.retention import KEPT
-from crewroom.agents.rights import ask_person, effect_of
+from crewroom.agents.rights import ask_person, asked_of_person, effect_of
 from crewroom.agents.tables import cues, packets, parts, runs
 from crewroom.agents.wording import Piece, image_type, pieces_for
 from crewroom.chat.access import access_channel, access_message, readable_messages
@@ -24,25 +22,22 @@ from crewroom.chat.files import RunOpensFile, file_content, load_file
 from crewroom.chat.markdown import gist_of
 from crewroom.decisions.models import YES, DecisionState, Purpose
 from crewroom.decisions.policy import Effect
-from crewroom.decisions.tables import decisions
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Forbidden, NotFound
 from crewroom.kernel.redaction import redact
+from crewroom.kernel.vault import digest
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
 from crewroom.operations.shapes import Id, Input, Page
 from crewroom.store.statement import Row, Statement, among, param
 
-_p, _t, _d = packets.c, parts.c, decisions.c
+_p, _t = packets.c, parts.c
 _ONE = Statement(select(packets).where(_p.id == param("id")))
 _OF_RUN = Statement(select(packets).where(_p.run_id == param("run")).order_by(_p.id))
 _PARTS = Statement(select(parts).where(_t.packet_id == param("packet")).order_by(_t.id))
 _ADD_PARTS = Statement(parts.insert().inline())
 _GIVE = Statement(cues.update().where(among(cues.c.id, "ids")).values(state=CueState.GIVEN.value))
-_DISCLOSURES = Statement(
-    select(decisions).where(_d.work_id == param("run"), _d.purpose == Purpose.DISCLOSURE.value)
-)
 _DISCLOSED = Statement(
     select(_t.id)
     .select_from(parts.join(packets).join(runs))
@@ -65,7 +60,7 @@ def _clearance(ctx: Context, run: Row, file_id: int, name: str) -> PartState:
     """For a sensitive part: by policy, or else by asking the person once."""
     if (effect := _effect_on_images(ctx, run)) is not Effect.ASK:
         return PartState.INCLUDED if effect is Effect.ALLOW else PartState.WITHHELD
-    for asked in ctx.db.all(_DISCLOSURES, run=run.id):
+    for asked in asked_of_person(ctx, run, Purpose.DISCLOSURE):
         if asked.terms["file"] == file_id and asked.state != DecisionState.WITHDRAWN:
             if asked.state == DecisionState.OPEN:
                 return PartState.PENDING
@@ -76,13 +71,12 @@ def _clearance(ctx: Context, run: Row, file_id: int, name: str) -> PartState:
 
 
 def _row(ctx: Context, packet_id: int, piece: Piece) -> dict[str, object]:
-    digest = hashlib.sha256(piece.text.encode()).hexdigest()
     return {
         "packet_id": packet_id,
         "origin": piece.origin,
         "retention": piece.retention.value,
         "state": (PartState.PENDING if piece.sensitive else PartState.INCLUDED).value,
-        "hash": load_file(ctx, piece.image_id).digest if piece.image_id else digest,
+        "hash": load_file(ctx, piece.image_id).digest if piece.image_id else digest(piece.text),
         "preview": gist_of(redact(piece.text[:400])),
         "sensitive": piece.sensitive,
         "file_id": piece.image_id,

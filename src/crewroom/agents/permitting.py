@@ -2,17 +2,14 @@
 
 import json
 
-from sqlalchemy import select
-
 from crewroom.agents.access import load_run, load_runtime, profile_of, trouble_with
 from crewroom.agents.profiles import Profile
 from crewroom.agents.protocol import Permission, Permit
 from crewroom.agents.reporting import held_run
-from crewroom.agents.rights import CONNECTOR, ask_person, effect_of
+from crewroom.agents.rights import CONNECTOR, ask_person, asked_of_person, effect_of
 from crewroom.decisions.grants import Use, add_grant, standing_grants
 from crewroom.decisions.models import DecisionState, Extent, Purpose
 from crewroom.decisions.policy import Effect
-from crewroom.decisions.tables import decisions
 from crewroom.kernel import limits
 from crewroom.kernel.digests import digest_of
 from crewroom.kernel.vault import digest
@@ -22,7 +19,7 @@ from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
 from crewroom.operations.shapes import one_line
 from crewroom.store.bell import Line
-from crewroom.store.statement import Row, Statement, param
+from crewroom.store.statement import Row
 from crewroom.work.access import load_item
 from crewroom.work.leases import mark_acted
 
@@ -33,11 +30,6 @@ ONCE, FOR_THE_RUN, FOR_HOURS, DENY = OPTIONS = (
     "Deny",
 )
 _HARMLESS_INSIDE = ("read", "search", "edit")
-
-_d = decisions.c
-_ASKED = Statement(
-    select(decisions).where(_d.work_id == param("run"), _d.purpose == Purpose.PERMISSION.value)
-)
 
 
 def _default(profile: Profile, request: Permit) -> Effect:
@@ -64,7 +56,7 @@ def _outcome(ctx: Context, run: Row, item: Row, request: Permit) -> Permission:
         return Permission(outcome="allow" if effect is Effect.ALLOW else "deny")
     shown = json.dumps(request.input, indent=2, ensure_ascii=False)
     call = digest(f"{item.attempt_id} {request.call} {tool} {request.title} {shown}")
-    for asked in ctx.db.all(_ASKED, run=run.id):
+    for asked in asked_of_person(ctx, run, Purpose.PERMISSION):
         if asked.terms["call"] == call:
             allowed = "deny" if asked.answer in (None, DENY) else "allow"
             return Permission(outcome="pending" if asked.state == DecisionState.OPEN else allowed)

@@ -1,16 +1,19 @@
 """What a run may do: the operations of its credential, and policy on its tools."""
 
+from sqlalchemy import select
+
 from crewroom.agents.profiles import Profile
 from crewroom.decisions.lifecycle import open_decision
 from crewroom.decisions.models import NO, YES, DecisionKind, Purpose
 from crewroom.decisions.policy import Effect, Labels, Policy
+from crewroom.decisions.tables import decisions
 from crewroom.kernel import limits
 from crewroom.kernel.digests import digest_of
 from crewroom.kernel.errors import Forbidden
 from crewroom.members.directory import access_member
 from crewroom.operations.context import Context
 from crewroom.operations.registry import OPERATIONS
-from crewroom.store.statement import Row
+from crewroom.store.statement import Row, Statement, param
 
 CONNECTOR = "hosted"  # what policy rules and grants call a hosted agent's own tools
 
@@ -28,6 +31,12 @@ _RUN_OPERATIONS = """
     feed.propose_policy feed.propose_schedule card.write card.get snapshot.get
     rules.get realm.rules realm.search message.history message.pin message.list_pinned
 """
+
+
+_d = decisions.c
+_ASKED = Statement(
+    select(decisions).where(_d.work_id == param("run"), _d.purpose == param("purpose"))
+)
 
 
 def run_ceiling() -> list[str]:
@@ -48,6 +57,10 @@ def effect_of(
     if ctx.realm.part(Policy).effect(*asked) is Effect.DENY:
         return Effect.DENY
     return Policy(profile.policy).effect(*asked, default)
+
+
+def asked_of_person(ctx: Context, run: Row, purpose: Purpose) -> list[Row]:
+    return ctx.db.all(_ASKED, run=run.id, purpose=purpose.value)
 
 
 def ask_person(
@@ -73,5 +86,5 @@ def ask_person(
         of=[run.person],
         topic_id=run.topic_id,
         work_id=run.id if waits else None,
-        lasts=limits.LONGEST_DECISION if purpose is Purpose.CANDIDATE else limits.DECISION_LIFE,
+        lasts=limits.DECISION_LIFE,
     )

@@ -8,6 +8,7 @@ from crewroom.agents.access import (
     RUNTIMES,
     choices_of,
     load_runtime,
+    own_runtimes,
     profile_of,
     runtime_of,
     trouble_with,
@@ -30,7 +31,6 @@ from crewroom.operations.registry import operation
 from crewroom.operations.shapes import AnyCase, Nothing, Page, TableName
 from crewroom.store.statement import Row, Statement, param
 
-_MINE = Statement(RUNTIMES.where(runtimes.c.person_id == param("me")).order_by(runtimes.c.id))
 _OF_CHANNEL = Statement(RUNTIMES.where(runtimes.c.channel_id == param("channel")))
 
 
@@ -148,5 +148,5 @@ def override(ctx: Context, request: Override) -> Runtime:
 @operation("runtime.list", Scope.READ)
 def list_runtimes(ctx: Context, _: Nothing) -> Page[Runtime]:
     """List the agents that you have enabled, now or before."""
-    items = [_show(ctx, row) for row in ctx.db.all(_MINE, me=ctx.actor.id)]
+    items = [_show(ctx, row) for row in own_runtimes(ctx)]
     return Page.whole(items)

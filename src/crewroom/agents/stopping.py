@@ -9,7 +9,7 @@ from crewroom.store.schema import Id
 from crewroom.store.statement import Statement, among, param
 from crewroom.work.access import load_item
 from crewroom.work.lifecycle import cancel
-from crewroom.work.states import BLOCKED, ENDED, QUEUED, RUNNING, WAITING
+from crewroom.work.states import ENDED, UNFINISHED
 from crewroom.work.tables import work
 
 _NARROWED = {
@@ -36,7 +36,7 @@ def stop_runs_of(ctx: Context, reason: str, **narrowed: int) -> None:
     """Narrowed by `agent_id`, `runtime_id` or `channel_id`. Their unheard cues are dropped."""
     values = dict.fromkeys(_NARROWED, 0) | narrowed
     ctx.db.run(_FORGET, **values)
-    for run in ctx.db.all(_UNFINISHED, states=[QUEUED, RUNNING, WAITING, BLOCKED], **values):
+    for run in ctx.db.all(_UNFINISHED, states=UNFINISHED, **values):
         item = load_item(ctx, run.id)
         if item.state not in ENDED and item.assignee_id == run.agent_id:
             cancel(ctx, item, reason)

@@ -3,14 +3,12 @@
 What a member may not see looks exactly like what does not exist.
 """
 
-from typing import Any
-
 from sqlalchemy import ColumnElement, and_, exists, or_, select
 
 from crewroom.chat.models import Joining, Visibility
 from crewroom.chat.tables import bans, channels, memberships, messages, topics
 from crewroom.kernel.errors import Forbidden, NotFound
-from crewroom.members.directory import READER, READER_HOME, READER_IS_ADMIN, reader
+from crewroom.members.directory import READER, READER_HOME, READER_IS_ADMIN, plain_reader, reader
 from crewroom.members.tables import members
 from crewroom.operations.context import Context
 from crewroom.operations.shapes import Input, Name, Ref, name_key
@@ -77,11 +75,24 @@ def channel_name(typed: str) -> str:
     return name_key(typed).lstrip("# ").replace(" ", "-")
 
 
-def find_channel(ctx: Context, ref: int | str, **who: Any) -> Row | None:
-    """As the caller sees it, unless another reader is given."""
+def direct_name(*handles: str) -> str:
+    return "+".join(sorted(handles))
+
+
+def find_channel(ctx: Context, ref: int | str) -> Row | None:
     if isinstance(ref, int):
-        return ctx.db.first(_CHANNEL_BY_ID, ref=ref, **(who or reader(ctx)))
-    return ctx.db.first(_CHANNEL_BY_NAME, ref=channel_name(ref), **(who or reader(ctx)))
+        return ctx.db.first(_CHANNEL_BY_ID, ref=ref, **reader(ctx))
+    return ctx.db.first(_CHANNEL_BY_NAME, ref=channel_name(ref), **reader(ctx))
+
+
+def may_read(ctx: Context, member_id: int, channel_id: int) -> bool:
+    """Without the rights of that member's role."""
+    return ctx.db.first(_CHANNEL_BY_ID, ref=channel_id, **plain_reader(member_id)) is not None
+
+
+def has_joined(ctx: Context, member_id: int, channel_id: int) -> bool:
+    channel = ctx.db.first(_CHANNEL_BY_ID, ref=channel_id, **plain_reader(member_id))
+    return bool(channel and channel.joined)
 
 
 def access_channel(ctx: Context, ref: int | str) -> Row:

@@ -11,7 +11,8 @@ from crewroom.chat.access import (
     OneChannel,
     access_channel,
     channel_name,
-    find_channel,
+    direct_name,
+    has_joined,
     joining_of,
     lock_channel,
     require_manager,
@@ -29,7 +30,7 @@ from crewroom.chat.tables import channels, memberships
 from crewroom.chat.unread import UNREAD_IN_CHANNEL
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Conflict, Forbidden, Invalid
-from crewroom.members.directory import READER, OneMember, access_active_member, plain_reader, reader
+from crewroom.members.directory import READER, OneMember, access_active_member, reader
 from crewroom.members.rights import require_person
 from crewroom.members.tables import members
 from crewroom.operations.actor import Kind, Scope
@@ -135,7 +136,7 @@ def open_direct(ctx: Context, request: OneMember) -> Channel:
         raise Invalid("A direct conversation takes two. For notes, create a private channel.")
     if not ctx.actor.is_person and other.kind == Kind.AGENT:
         raise Forbidden(f"Agents cannot message each other directly. Mention @{other.handle}.")
-    name = "+".join(sorted([ctx.actor.handle, other.handle]))
+    name = direct_name(ctx.actor.handle, other.handle)
     channel_id = ctx.db.scalar(_NAMED, name=name)
     if channel_id is None:
         channel_id = _insert(
@@ -193,7 +194,6 @@ def update(ctx: Context, request: UpdateChannel) -> Channel:
 
 def _next_owner(ctx: Context, channel: Row, ref: int | str) -> int:
     heir = access_active_member(ctx, ref)
-    theirs = find_channel(ctx, channel.id, **plain_reader(heir.id))
-    if not (theirs and theirs.joined):
+    if not has_joined(ctx, heir.id, channel.id):
         raise Conflict(f"@{heir.handle} is not in #{channel.name}. Add them first.")
     return int(heir.id)

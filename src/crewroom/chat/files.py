@@ -12,11 +12,11 @@ from crewroom.chat.access import readable_messages
 from crewroom.chat.models import File, FileContent
 from crewroom.chat.tables import blobs, files
 from crewroom.kernel import limits
-from crewroom.kernel.errors import Conflict, Invalid, NotFound, TooLarge
+from crewroom.kernel.errors import Conflict, NotFound, TooLarge
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
-from crewroom.operations.shapes import Id, Input, Tidy
+from crewroom.operations.shapes import Id, Input, Tidy, from_base64
 from crewroom.store.statement import Row, Statement, among, param
 
 _loose = files.c.message_id.is_(None) & ~files.c.held
@@ -115,10 +115,7 @@ class OneFile(Input):
 
 
 def _decode(ctx: Context, request: Upload) -> tuple[str, bytes]:
-    try:
-        content = base64.b64decode("".join(request.content.split()), validate=True)
-    except ValueError:
-        raise Invalid("content is not base64. Encode the file's bytes first.") from None
+    content = from_base64("content", request.content)
     if len(content) > limits.UPLOAD_SIZE:
         raise TooLarge(f"A file has at most {limits.UPLOAD_SIZE // limits.MIB} MiB. Send a link.")
     return hashlib.sha256(content).hexdigest(), content

@@ -2,7 +2,9 @@
 
 import re
 
-_STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+from crewroom.kernel.unicode import STEERING
+
+_STEERING = re.compile(f"[\x00-\x08\x0b-\x1f{STEERING}]")
 
 
 def plain(line: str) -> str:

@@ -27,7 +27,7 @@ from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
 from crewroom.operations.shapes import AnyCase, Done, Id, Input, Nothing, prose
 from crewroom.store import schema
-from crewroom.store.facts import drop_fact, get_fact, settle_fact
+from crewroom.store.facts import get_fact, set_fact
 from crewroom.store.statement import Statement, param
 
 _REALM = "rules"
@@ -112,8 +112,7 @@ def configure_realm(ctx: Context, request: ConfigureRealm) -> RealmRules:
     ctx.db.lock("realm rules")
     _require_current(request.generation, realm_rules(ctx).generation, "realm.rules")
     rules = RealmRules(text=request.text, generation=request.generation + 1)
-    drop_fact(ctx.db, _REALM)
-    settle_fact(ctx.db, _REALM, rules.model_dump_json())
+    set_fact(ctx.db, _REALM, rules.model_dump_json())
     ctx.audit("realm.configured", generation=rules.generation)
     ctx.emit("realm.changed")
     return rules

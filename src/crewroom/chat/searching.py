@@ -14,7 +14,7 @@ from zoneinfo import ZoneInfo
 from pydantic import Field
 from sqlalchemy import ColumnElement, Select, select
 
-from crewroom.chat.access import LIVE, MESSAGES, access_channel, readable_channel_ids
+from crewroom.chat.access import LIVE, MESSAGES, access_channel, direct_name, readable_channel_ids
 from crewroom.chat.models import Message
 from crewroom.chat.showing import message_page
 from crewroom.chat.tables import messages
@@ -80,7 +80,7 @@ def read_query(ctx: Context, request: Query) -> Wanted:
     if author:
         author = ctx.actor.handle if author == "me" else author.lstrip("@")
     if place and place.startswith("@"):  # the direct conversation with that member
-        place = "+".join(sorted([ctx.actor.handle, place[1:]]))
+        place = direct_name(ctx.actor.handle, place[1:])
     return Wanted(_FILTER.sub(" ", request.query), author, place and place.lstrip("#"), period)
 
 

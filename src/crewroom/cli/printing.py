@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 
-# Control characters, line separators, and the marks that turn text around.
-_STEERING = "\x7f-\x9f\u2028-\u202e\u2066-\u2069"
-_IN_TEXT = re.compile(f"[\x00-\x08\x0b-\x1f{_STEERING}\ud800-\udfff]")
-_IN_JSON = re.compile(f"[{_STEERING}\ud800-\udfff]")
+from crewroom.kernel.unicode import STEERING
+
+_IN_TEXT = re.compile(f"[\x00-\x08\x0b-\x1f{STEERING}\ud800-\udfff]")
+_IN_JSON = re.compile(f"[{STEERING}\ud800-\udfff]")
 
 # Fillers and selectors, which count as printable and yet show nothing.
 _BLANK = re.compile(

@@ -31,6 +31,7 @@ from crewroom.operations.shapes import (
     Page,
     Paged,
     Phrase,
+    RequiredParagraph,
     Waiting,
     name_key,
     prose,
@@ -59,7 +60,7 @@ def _in_words(answer: Any) -> Any:
 
 
 class Ask(Placed):
-    question: Annotated[str, *prose(limits.QUESTION_LENGTH, required=True)]
+    question: RequiredParagraph
     kind: Annotated[DecisionKind, AnyCase] | None = Field(
         None, description="By default choice if there are options, and otherwise confirm."
     )

@@ -1,6 +1,5 @@
 """A payload under the vault key. It opens only in its own row, with its parties and times."""
 
-from cryptography.exceptions import InvalidTag
 from sqlalchemy import select
 
 from crewroom.drops.access import show_drop
@@ -18,13 +17,12 @@ def seal(ctx: Context, drop: Row, body: str) -> None:
 
 
 def unseal(ctx: Context, drop: Row) -> OpenedDrop:
-    try:
-        body = ctx.realm.vault.unseal(ctx.db.scalar(_SEALED, id=drop.id), binding(drop))
-    except (InvalidTag, ValueError):
+    body = ctx.realm.vault.try_unseal(ctx.db.scalar(_SEALED, id=drop.id), binding(drop))
+    if body is None:
         raise Conflict(
             f"Drop {drop.id} does not open: it was changed in the database, or the realm was "
             f"restored without its key. Tell the operator, and ask @{drop.sender} to leave "
             "it again.",
             code="damaged",
-        ) from None
+        )
     return OpenedDrop(**dict(show_drop(ctx, drop)), body=body.decode())

@@ -4,7 +4,7 @@ from sqlalchemy import Boolean, and_, exists, or_, select
 
 from crewroom.chat.access import READABLE
 from crewroom.chat.tables import channels
-from crewroom.feeds.tables import bindings, feed_history, feeds
+from crewroom.feeds.tables import bindings, feed_history, feeds, sweeps
 from crewroom.kernel.errors import Conflict, Forbidden, NotFound
 from crewroom.members.directory import READER, reader
 from crewroom.members.tables import members
@@ -32,6 +32,9 @@ _ANY = Statement(_ALL.where(_f.id == param("ref")))
 _ACTIVE = Statement(_ALL.where(_f.owner_id == param("owner"), ~_f.archived).order_by(_f.id))
 _BY_ID = Statement(FEEDS.where(_f.id == param("ref")))
 _BY_NAME = Statement(FEEDS.where(_f.name == param("ref")))
+_SWEEP = Statement(
+    select(sweeps).where(sweeps.c.id == param("id"), sweeps.c.feed_id == param("feed"))
+)
 
 
 class OneFeed(Input):
@@ -75,6 +78,11 @@ def own_feed(ctx: Context, ref: int | str, *, archived: bool = False) -> Row:
     if feed.archived and not archived:
         raise Conflict("This feed is archived. Bring it back with feed.update first.")
     return load_feed(ctx, feed.id)
+
+
+def find_sweep(ctx: Context, feed: Row, sweep_id: int | None = None) -> Row | None:
+    """By default the current one. None before the first."""
+    return ctx.db.first(_SWEEP, id=sweep_id or feed.sweep_id or 0, feed=feed.id)
 
 
 def announce(ctx: Context, feed: Row) -> None:

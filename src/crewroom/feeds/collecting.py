@@ -9,7 +9,7 @@ from sqlalchemy import select
 from crewroom.actions.models import Reading
 from crewroom.actions.proposing import Call
 from crewroom.actions.reading import fetch
-from crewroom.feeds.access import OneFeed, access_feed, find_feed, note
+from crewroom.feeds.access import OneFeed, access_feed, find_feed, find_sweep, note
 from crewroom.feeds.cards import EVIDENCE, live_cards, show_cards, void_revision
 from crewroom.feeds.jobs import UnderClaim, fulfil, job_of, under_claim, unfinished
 from crewroom.feeds.learning import current_policy
@@ -47,14 +47,13 @@ from crewroom.kernel.vault import digest
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context, Installation
 from crewroom.operations.registry import operation
-from crewroom.operations.shapes import AnyCase, Id, Input, Phrase, TableName, Tidy, prose
+from crewroom.operations.shapes import AnyCase, Id, Input, Paragraph, Phrase, TableName, Tidy, prose
 from crewroom.store.statement import Row, Statement, among, param
 from crewroom.work.access import load_item
 from crewroom.work.lifecycle import WorkMoved, cancel
 from crewroom.work.states import DONE
 
 Key = Annotated[str, Field(min_length=1, max_length=limits.PATH_LENGTH), Tidy]
-Short = Annotated[str, *prose(limits.QUESTION_LENGTH)]
 
 _BRIEF_CARDS = 40  # so that a brief fits into one tool result
 _MIND = {
@@ -74,9 +73,6 @@ _SNAPSHOT = Statement(
     EVIDENCE.add_columns(snapshots.c.content, sources.c.feed_id).where(
         snapshots.c.id == param("id")
     )
-)
-_SWEEP = Statement(
-    select(sweeps).where(sweeps.c.id == param("id"), sweeps.c.feed_id == param("feed"))
 )
 _ADD_SNAPSHOTS = Statement(snapshots.insert().inline())
 _GATHER = Statement(source_runs.update().where(_r.attempt_id == param("attempt")))
@@ -106,7 +102,7 @@ class NewSnapshot(Input):
 class Judgment(Input):
     key: Key
     verdict: Phrase
-    reason: Short = ""
+    reason: Paragraph = ""
 
 
 class NewRun(Input):
@@ -114,8 +110,8 @@ class NewRun(Input):
     status: Annotated[RunStatus, AnyCase]
     snapshots: list[NewSnapshot] = Field([], max_length=limits.SNAPSHOTS)
     judgments: list[Judgment] = Field([], max_length=limits.SNAPSHOTS)
-    checkpoint: Short | None = Field(None, description="Only a complete run moves it.")
-    error: Short | None = None
+    checkpoint: Paragraph | None = Field(None, description="Only a complete run moves it.")
+    error: Paragraph | None = None
 
 
 class Record(UnderClaim):
@@ -123,7 +119,7 @@ class Record(UnderClaim):
 
 
 class NewSweep(UnderClaim):
-    summary: Short = ""
+    summary: Paragraph = ""
     mind: Id | None = Field(None, description="The id of the brief's mind, if you used it.")
     question: Phrase | None = None
 
@@ -198,6 +194,13 @@ def read(ctx: Context, request: Read) -> Reading:
     return Reading(**call)
 
 
+def _before_sweep(ctx: Context, request: UnderClaim) -> tuple[Row, Row]:
+    feed, item, job = under_claim(ctx, request, Job.COLLECT)
+    if job.fulfilled_in == item.attempt_id:
+        raise Conflict("You have recorded the sweep already. Write cards, or work.complete.")
+    return feed, item
+
+
 def _record(ctx: Context, feed: Row, item: Row, run: NewRun) -> None:
     source = access_source(ctx, feed, run.source)
     run_id = ctx.db.insert(
@@ -219,9 +222,7 @@ def _record(ctx: Context, feed: Row, item: Row, run: NewRun) -> None:
 @operation("feed.record", Scope.WRITE)
 def record(ctx: Context, request: Record) -> Recorded:
     """Under a claim: record source runs with their snapshots, judgments and next checkpoints."""
-    feed, item, job = under_claim(ctx, request, Job.COLLECT)
-    if job.fulfilled_in == item.attempt_id:
-        raise Conflict("You have recorded the sweep already. Write cards, or work.complete.")
+    feed, item = _before_sweep(ctx, request)
     for run in request.runs:
         _record(ctx, feed, item, run)
     return _recorded(ctx, item, "Once every source has a run, call feed.sweep.")
@@ -230,9 +231,7 @@ def record(ctx: Context, request: Record) -> Recorded:
 @operation("feed.sweep", Scope.WRITE)
 def sweep(ctx: Context, request: NewSweep) -> Recorded:
     """Under a claim: make the runs that you recorded the feed's current sweep."""
-    feed, item, job = under_claim(ctx, request, Job.COLLECT)
-    if job.fulfilled_in == item.attempt_id:
-        raise Conflict("You have recorded the sweep already. Write cards, or work.complete.")
+    feed, item = _before_sweep(ctx, request)
     ran = {run.source for run in ctx.db.all(_OF_ATTEMPT, attempt=item.attempt_id)}
     if not (wanted := [source.name for source in sources_of(ctx, feed)]):
         raise Conflict("The feed has no source yet, so there is nothing to sweep. Use work.fail.")
@@ -271,7 +270,7 @@ def follow_work(ctx: Context, signal: WorkMoved) -> None:
 def get_sweep(ctx: Context, request: GetSweep) -> Sweep:
     """Show a sweep with its source runs and their judgments."""
     feed = access_feed(ctx, request.feed)
-    found = ctx.db.first(_SWEEP, id=request.sweep or feed.sweep_id or 0, feed=feed.id)
+    found = find_sweep(ctx, feed, request.sweep)
     if found is None:
         raise NotFound("The feed has no such sweep. feed.collect asks for one.")
     runs = _show_runs(ctx, ctx.db.all(_OF_SWEEP, sweep=found.id))

@@ -25,7 +25,7 @@ from crewroom.work.leases import access_held, extend, token_of
 from crewroom.work.lifecycle import Completing, WorkMoved, record, requeue, tell_of
 from crewroom.work.models import Priority, WorkKind
 from crewroom.work.planning import insert_item
-from crewroom.work.states import BLOCKED, ENDED, QUEUED, RUNNING, WAITING
+from crewroom.work.states import ENDED, QUEUED, UNFINISHED
 from crewroom.work.tables import work
 
 _START = (
@@ -97,7 +97,7 @@ def job_of(ctx: Context, work_id: int) -> Row:
 
 
 def unfinished(ctx: Context, feed: Row) -> list[Row]:
-    return ctx.db.all(_UNFINISHED, feed=feed.id, states=[QUEUED, RUNNING, WAITING, BLOCKED])
+    return ctx.db.all(_UNFINISHED, feed=feed.id, states=UNFINISHED)
 
 
 def under_claim(ctx: Context, request: UnderClaim, *allowed: Job) -> tuple[Row, Row, Row]:

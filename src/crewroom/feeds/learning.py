@@ -19,14 +19,13 @@ from crewroom.kernel.errors import Conflict, NotFound
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
-from crewroom.operations.shapes import LAST_ID, Page, Paged, prose
+from crewroom.operations.shapes import LAST_ID, Number, Page, Paged, prose
 from crewroom.store.schema import Id
 from crewroom.store.statement import Row, Statement, param
 from crewroom.work.lifecycle import WorkMoved
 from crewroom.work.states import DONE
 
 PolicyText = Annotated[str, *prose(limits.POLICY_LENGTH)]
-Number = Annotated[int, Field(ge=1, le=2**31 - 1)]
 
 _LESSONS, _LESSON_LENGTH = 25, 300  # so that a brief fits into one tool result
 

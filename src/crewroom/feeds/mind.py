@@ -7,8 +7,9 @@ from typing import Annotated
 from pydantic import Field
 from sqlalchemy import select
 
+from crewroom.feeds.access import find_sweep
 from crewroom.feeds.models import Health, Mind, MindUse
-from crewroom.feeds.tables import mind_publishers, mind_updates, sweeps
+from crewroom.feeds.tables import mind_publishers, mind_updates
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Forbidden, Invalid
 from crewroom.kernel.redaction import redact
@@ -29,7 +30,6 @@ _LATEST = Statement(_theirs.order_by(_u.id.desc()).limit(1))
 _ONE = Statement(_theirs.where(_u.id == param("id")))
 _PUBLISHER = Statement(select(_p.publisher_id).where(_p.person_id == param("person")))
 _UNBIND = Statement(mind_publishers.delete().where(_p.person_id == param("person")))
-_PINNED = Statement(select(sweeps.c.mind_id).where(sweeps.c.id == param("id")))
 
 
 def _is_usable(ctx: Context, update: Row | None) -> bool:
@@ -52,10 +52,16 @@ def require_usable(ctx: Context, feed: Row, update_id: int) -> None:
         raise Invalid("mind is not a fresh update that feed.brief gave you. Leave it out.")
 
 
+def update_used(ctx: Context, feed: Row) -> int | None:
+    """By its current sweep."""
+    sweep = find_sweep(ctx, feed)
+    return sweep and sweep.mind_id
+
+
 def has_unused_update(ctx: Context, feed: Row) -> bool:
     """A feed that investigates has something to do even if its sources have not changed."""
     view = view_for(ctx, feed) if feed.mind == MindUse.INVESTIGATE else None
-    return view is not None and view.id != ctx.db.scalar(_PINNED, id=feed.sweep_id or 0)
+    return view is not None and view.id != update_used(ctx, feed)
 
 
 class PostMind(Input):

@@ -14,6 +14,7 @@ from crewroom.feeds.access import (
     OneFeed,
     access_feed,
     feed_reader,
+    find_sweep,
     load_feed,
     note,
     own_feed,
@@ -27,8 +28,7 @@ from crewroom.feeds.reviewing import due_cards
 from crewroom.feeds.scheduling import in_words
 from crewroom.feeds.sources import SetSource, set_source, show_sources
 from crewroom.feeds.starts import STARTS, Recipe
-from crewroom.feeds.tables import feed_history, feeds, sweeps
-from crewroom.kernel import limits
+from crewroom.feeds.tables import feed_history, feeds
 from crewroom.kernel.errors import Conflict, Invalid
 from crewroom.members.rights import require_person
 from crewroom.members.tables import members
@@ -44,9 +44,9 @@ from crewroom.operations.shapes import (
     Page,
     Paged,
     Ref,
+    RequiredParagraph,
     TableName,
     name_key,
-    prose,
 )
 from crewroom.store import schema
 from crewroom.store.statement import Row, Statement, param
@@ -61,7 +61,6 @@ _LIST = Statement(
 _NAMED = Statement(
     select(feeds.c.id).where(feeds.c.owner_id == param("me"), feeds.c.name == param("name"))
 )
-_SWEEP = Statement(select(sweeps).where(sweeps.c.id == param("id")))
 _HISTORY = Statement(
     select(feed_history, members.c.handle.label("member"), _h.card_id.label("card"))
     .outerjoin(members, members.c.id == _h.member_id)
@@ -81,11 +80,10 @@ def _feed_name(typed: str) -> str:
 
 
 FeedName = Annotated[Name, AfterValidator(_feed_name)]
-PurposeText = Annotated[str, *prose(limits.QUESTION_LENGTH, required=True)]
 
 
 def show_feed(ctx: Context, feed: Row) -> Feed:
-    sweep = ctx.db.first(_SWEEP, id=feed.sweep_id or 0)
+    sweep = find_sweep(ctx, feed)
     return Feed(
         **feed._asdict() | {"policy": current_policy(ctx, feed)},
         proposal=open_proposal(ctx, feed),
@@ -119,7 +117,9 @@ def _needs(recipe: Recipe) -> str:
 
 class CreateFeed(Input):
     name: FeedName
-    purpose: PurposeText | None = Field(None, description="Required, unless a start gives it.")
+    purpose: RequiredParagraph | None = Field(
+        None, description="Required, unless a start gives it."
+    )
     policy: PolicyText | None = None
     start: Annotated[Literal["inbox", "repository", "news"], AnyCase] | None = None
     connector: TableName | None = Field(None, description="For the start, if several fit.")
@@ -127,7 +127,7 @@ class CreateFeed(Input):
 
 class UpdateFeed(OneFeed):
     name: FeedName | None = None
-    purpose: PurposeText | None = None
+    purpose: RequiredParagraph | None = None
     mind: Annotated[MindUse, AnyCase] | None = Field(
         None, description="Its use of what is on your mind."
     )

@@ -1,7 +1,6 @@
 """A feed's sources: what to read, with which connector reads, and how far it has been read."""
 
 from collections.abc import Iterator
-from typing import Annotated
 
 from pydantic import Field
 from sqlalchemy import select
@@ -21,7 +20,7 @@ from crewroom.members.directory import access_active_member
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
-from crewroom.operations.shapes import Done, TableName, prose
+from crewroom.operations.shapes import Done, RequiredParagraph, TableName
 from crewroom.store.statement import Row, Statement, param
 
 _s, _r = sources.c, source_runs.c
@@ -78,7 +77,7 @@ class OneSource(OneFeed):
 
 
 class SetSource(OneSource):
-    brief: Annotated[str, *prose(limits.QUESTION_LENGTH, required=True)]
+    brief: RequiredParagraph
     connector: TableName | None = Field(
         None, description="Without one, the agent uses its own tools."
     )

@@ -11,12 +11,11 @@ from crewroom.feeds.jobs import UnderClaim, fulfil, queue_job, under_claim
 from crewroom.feeds.models import Card, CardState, Job
 from crewroom.feeds.reviewing import SeenCard, dismiss, own_card, reviewable
 from crewroom.feeds.tables import cards
-from crewroom.kernel import limits
 from crewroom.kernel.errors import Conflict, Invalid
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
-from crewroom.operations.shapes import AnyCase, Done, Id, Ids, prose
+from crewroom.operations.shapes import AnyCase, Done, Id, Ids, Paragraph, RequiredParagraph
 from crewroom.store.statement import Row
 from crewroom.work.access import show_item
 from crewroom.work.models import Work
@@ -24,7 +23,7 @@ from crewroom.work.models import Work
 
 class Instruct(OneFeed):
     scope: Annotated[Literal["card", "sweep", "feed", "settings"], AnyCase]
-    text: Annotated[str, *prose(limits.QUESTION_LENGTH, required=True)]
+    text: RequiredParagraph
     card: Id | None = None
 
     @model_validator(mode="after")
@@ -36,9 +35,7 @@ class Instruct(OneFeed):
 
 class Press(SeenCard):
     button: int = Field(ge=0, description="Its place on the card, from 0.")
-    choice: Annotated[str, *prose(limits.QUESTION_LENGTH)] = Field(
-        "", description="What you picked."
-    )
+    choice: Paragraph = Field("", description="What you picked.")
 
 
 class Rejudge(UnderClaim):

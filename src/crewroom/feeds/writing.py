@@ -18,11 +18,12 @@ from crewroom.feeds.cards import (
     revisions_of,
     withdraw_proposals,
 )
-from crewroom.feeds.collecting import Key, Short
+from crewroom.feeds.collecting import Key
 from crewroom.feeds.indexing import index_card
 from crewroom.feeds.jobs import UnderClaim, under_claim
+from crewroom.feeds.mind import update_used
 from crewroom.feeds.models import BlockType, Card, CardState, Evidence, Job
-from crewroom.feeds.tables import card_revisions, cards, citations, snapshots, source_runs, sweeps
+from crewroom.feeds.tables import card_revisions, cards, citations, snapshots, source_runs
 from crewroom.kernel import limits
 from crewroom.kernel.digests import digest_of
 from crewroom.kernel.errors import Conflict, Invalid
@@ -30,7 +31,16 @@ from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.dispatch import Noted
 from crewroom.operations.registry import operation
-from crewroom.operations.shapes import Id, Ids, Input, Phrase, TableName, prose
+from crewroom.operations.shapes import (
+    Id,
+    Ids,
+    Input,
+    Paragraph,
+    Phrase,
+    RequiredParagraph,
+    TableName,
+    prose,
+)
 from crewroom.store.statement import Row, Statement, among, param
 from crewroom.work.planning import Title
 
@@ -38,7 +48,6 @@ Long = Annotated[str, *prose(limits.MESSAGE_LENGTH)]
 
 _BY_KEY = Statement(CARDS.where(cards.c.feed_id == param("feed"), cards.c.key == param("key")))
 _RUNS = Statement(select(source_runs.c.id).where(source_runs.c.sweep_id == param("sweep")))
-_MIND = Statement(select(sweeps.c.mind_id).where(sweeps.c.id == param("sweep")))
 _IN_RUNS = Statement(EVIDENCE.where(among(snapshots.c.run_id, "ids")))
 _CITE = Statement(citations.insert())
 
@@ -58,7 +67,7 @@ class NewBlock(Input):
     type: BlockType
     title: Phrase = ""
     text: Long = ""
-    items: list[Short] = Field([], max_length=limits.PAGE)
+    items: list[Paragraph] = Field([], max_length=limits.PAGE)
     messages: list[NewSaid] = Field([], max_length=limits.PAGE, description="Of a thread.")
     points: list[NewPoint] = Field([], max_length=limits.PAGE, description="Of a chart.")
     snapshot: Id | None = Field(None, description="Of evidence.")
@@ -87,7 +96,7 @@ class ButtonAction(Call):
 
 class NewButton(Input):
     label: Title = Field(description="What it does, such as: Send reply and archive.")
-    instruction: Short | None = Field(None, description="For you, when it is pressed.")
+    instruction: Paragraph | None = Field(None, description="For you, when it is pressed.")
     action: ButtonAction | None = None
     dismiss: bool = False
     draft: Phrase | None = Field(None, description="The action's argument that takes the draft.")
@@ -105,7 +114,7 @@ class NewButton(Input):
 class WriteCard(UnderClaim):
     key: Key = Field(description="The same key revises its card.")
     title: Title
-    why: Annotated[str, *prose(limits.QUESTION_LENGTH, required=True)]
+    why: RequiredParagraph
     runs: Ids = Field([], description="The source runs that it rests on.")
     evidence: Ids = Field([], description="Their snapshots that it rests on; by default all.")
     blocks: list[Annotated[NewBlock, BeforeValidator(_degraded)]] = Field(
@@ -224,7 +233,7 @@ def write(ctx: Context, request: WriteCard) -> Card:
     was = old and fresh_card(ctx, old.id, latest=True)
     if was and job.job != Job.CARD and was.state in (CardState.WORKING, CardState.BLOCKED):
         raise Conflict(f"Card {was.id} is {was.state}. Leave it until that is settled.")
-    if request.influence and ctx.db.scalar(_MIND, sweep=feed.sweep_id) is None:
+    if request.influence and update_used(ctx, feed) is None:
         raise Invalid("The sweep used no update of the person's mind. Leave out influence.")
     cited = _cited(ctx, feed, request, was if job.job != Job.COLLECT else None)
     request = _with_drafts_linked(request)

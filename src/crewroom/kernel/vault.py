@@ -9,6 +9,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from crewroom.kernel.errors import Invalid
+from crewroom.kernel.keys import as_bytes
 
 _NONCE = 12
 
@@ -35,7 +36,7 @@ class Vault:
 
     def __init__(self, key: str, seed: bytes | None = None) -> None:
         try:
-            raw = base64.urlsafe_b64decode(key.strip().rstrip("=") + "==")
+            raw = as_bytes(key)
         except ValueError:
             raw = b""
         if len(raw) != 32:

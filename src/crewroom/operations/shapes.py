@@ -1,5 +1,6 @@
 """The types that operations' inputs and outputs are made of."""
 
+import base64
 import re
 import unicodedata
 from datetime import UTC, date, datetime, time
@@ -19,6 +20,7 @@ from pydantic import (
 )
 
 from crewroom.kernel import limits
+from crewroom.kernel.errors import Invalid
 from crewroom.kernel.unicode import normalize
 
 LAST_ID = 2**63 - 1
@@ -111,6 +113,13 @@ def _zone(typed: str) -> str:
     raise ValueError("give a time zone such as Europe/Lisbon or UTC")
 
 
+def from_base64(field: str, text: str) -> bytes:
+    try:
+        return base64.b64decode("".join(text.split()), validate=True)
+    except ValueError:
+        raise Invalid(f"{field} is not base64. Encode the file's bytes first.") from None
+
+
 def prose(longest: int, *, required: bool = False) -> tuple[Any, ...]:
     """Annotations for text of many lines, which is kept with plain line ends."""
 
@@ -151,6 +160,9 @@ Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_LENGTH), Tidy]
 OptionalName = Annotated[Name | None, BeforeValidator(lambda value: _tidy(value) or None)]
 TableName = Annotated[str, Field(pattern=r"^[\w.-]{1,80}$"), AnyCase]  # in crewroom.toml
 Phrase = Annotated[str, Field(max_length=limits.GIST_LENGTH), Tidy]
+Paragraph = Annotated[str, *prose(limits.QUESTION_LENGTH)]
+RequiredParagraph = Annotated[str, *prose(limits.QUESTION_LENGTH, required=True)]
+Number = Annotated[int, Field(ge=1, le=2**31 - 1)]  # of a revision
 PublicKey = Annotated[
     str,
     AfterValidator(_public_key),

@@ -26,12 +26,12 @@ from crewroom.operations.dispatch import Dispatcher
 from crewroom.operations.registry import OPERATIONS
 from crewroom.server.health import PATIENCE
 from crewroom.store.statement import Statement
-from crewroom.work.models import WorkKind, WorkState
-from crewroom.work.states import ENDED
+from crewroom.work.models import WorkKind
+from crewroom.work.states import UNFINISHED
 from crewroom.work.tables import work
 
 _BUCKETS = (0.005, 0.02, 0.1, 0.5, 2, 10)
-_OPEN = [state.value for state in WorkState if state not in ENDED]
+_OPEN = [state.value for state in UNFINISHED]
 _OPEN_WORK = Statement(
     select(work.c.kind, work.c.state, func.count().label("items"))
     .where(or_(*(work.c.state == state for state in _OPEN)))

@@ -1,7 +1,6 @@
 """A recording goes to the operator's endpoint, and its words come back. Nothing is kept."""
 
 import asyncio
-import base64
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -14,7 +13,7 @@ from crewroom.members.pausing import require_unpaused
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context, Installation
 from crewroom.operations.registry import operation
-from crewroom.operations.shapes import AnyCase, Input, Nothing, Output
+from crewroom.operations.shapes import AnyCase, Input, Nothing, Output, from_base64
 
 _PATH = "/audio/transcriptions"
 _TYPES = {"mp3": "mpeg", "m4a": "mp4"}  # where the media type is not the file's ending
@@ -58,10 +57,7 @@ def _transcriber(realm: Installation) -> Transcriber:
 
 
 def _decode(recording: Recording) -> bytes:
-    try:
-        audio = base64.b64decode("".join(recording.audio.split()), validate=True)
-    except ValueError:
-        raise Invalid("audio is not base64. Encode the recording's bytes first.") from None
+    audio = from_base64("audio", recording.audio)
     if not audio:
         raise Invalid("The recording is empty. Record it again.")
     if len(audio) > limits.RECORDING_SIZE:

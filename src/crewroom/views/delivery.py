@@ -9,12 +9,12 @@ from crewroom.agents.access import runtime_in, trouble_with
 from crewroom.agents.cues import CueState
 from crewroom.agents.memory import REMEMBER
 from crewroom.agents.tables import conversations, cues, runtimes
-from crewroom.chat.access import LIVE, access_channel, find_channel, readable_messages
+from crewroom.chat.access import LIVE, access_channel, may_read, readable_messages
 from crewroom.chat.models import Reason
 from crewroom.chat.notifying import addressees
 from crewroom.chat.tables import messages, notices
 from crewroom.kernel import limits
-from crewroom.members.directory import find_members, is_connected, plain_reader
+from crewroom.members.directory import find_members, is_connected
 from crewroom.members.models import Activity, MemberState
 from crewroom.members.pausing import is_paused
 from crewroom.operations.actor import Kind, Scope
@@ -81,7 +81,7 @@ def _judge(ctx: Context, message: Row, agent: Row) -> tuple[DeliveryState, str]:
         return _State.ANSWERED, "answered"
     if agent.hosted:
         return _judge_hosted(ctx, message, agent)
-    if not find_channel(ctx, message.channel_id, **plain_reader(agent.id)):
+    if not may_read(ctx, agent.id, message.channel_id):
         return _State.CANNOT_READ, "cannot read this channel; add it, or ask elsewhere"
     if agent.state != MemberState.ACTIVE:
         return _State.NOT_CONNECTED, f"not connected; it is {agent.state}"

@@ -17,7 +17,7 @@ from crewroom.members.pausing import is_paused
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
-from crewroom.operations.shapes import Id, Nothing, Phrase, Tidy, Waiting, prose
+from crewroom.operations.shapes import Id, Nothing, Phrase, RequiredParagraph, Tidy, Waiting, prose
 from crewroom.store.bell import Line
 from crewroom.store.statement import Row, Statement, param
 from crewroom.work.access import (
@@ -45,7 +45,6 @@ from crewroom.work.tables import attempts, work
 
 Lease = Annotated[int, Field(ge=limits.LEASE[0], le=limits.LEASE[1])]
 Result = Annotated[str, *prose(limits.RESULT_LENGTH)]
-Why = Annotated[str, *prose(limits.QUESTION_LENGTH, required=True)]
 
 _w = work.c
 _held = work.alias("held")
@@ -137,7 +136,7 @@ class Renew(Holding):
 
 
 class Release(Holding):
-    reason: Why | None = None
+    reason: RequiredParagraph | None = None
 
 
 class Complete(Holding):
@@ -145,7 +144,7 @@ class Complete(Holding):
 
 
 class GiveUp(Holding):
-    reason: Why
+    reason: RequiredParagraph
 
 
 def _is_settled(claim: Claim) -> bool:

@@ -1,6 +1,5 @@
 """Attempts: starting one, proving that one is yours, and what happens when its lease runs out."""
 
-import base64
 import hmac
 import secrets
 from dataclasses import replace
@@ -11,6 +10,7 @@ from sqlalchemy import func, select
 from crewroom.chat.models import Reason
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Conflict
+from crewroom.kernel.keys import as_text
 from crewroom.members.signals import Connected
 from crewroom.operations.actor import CONSOLE
 from crewroom.operations.context import Context
@@ -42,7 +42,7 @@ class Holding(OneItem):
 def token_of(ctx: Context, item: Row) -> str:
     """Derived, so that it can be given to its claimant again and is never stored."""
     derived = ctx.realm.vault.derive("attempt", f"{item.attempt_id} {item.nonce}".encode())
-    return "wrk_" + base64.urlsafe_b64encode(derived[:18]).decode()
+    return "wrk_" + as_text(derived[:18])
 
 
 def start_attempt(ctx: Context, item: Row, lease: int, slot: str = "") -> Row:

@@ -8,9 +8,9 @@ from pydantic import Field
 from crewroom.chat.access import (
     access_channel,
     access_message,
-    find_channel,
     find_topic,
     lock_channel,
+    may_read,
 )
 from crewroom.chat.drafts import Draft, MessageText, draft
 from crewroom.chat.gate import admit
@@ -19,11 +19,11 @@ from crewroom.chat.posting import publish
 from crewroom.chat.topics import add_topic
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Conflict, Forbidden, Invalid
-from crewroom.members.directory import access_active_member, plain_reader
+from crewroom.members.directory import access_active_member
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
-from crewroom.operations.shapes import AnyCase, Id, Input, Ref, Tidy, prose
+from crewroom.operations.shapes import AnyCase, Id, Input, Ref, RequiredParagraph, Tidy, prose
 from crewroom.store.statement import Row
 from crewroom.work import lifecycle
 from crewroom.work.access import (
@@ -35,7 +35,6 @@ from crewroom.work.access import (
     require_say,
     show_item,
 )
-from crewroom.work.claiming import Why
 from crewroom.work.graph import lock_graph, set_dependencies
 from crewroom.work.indexing import index_task
 from crewroom.work.lifecycle import record, requeue, settle, tell_of
@@ -83,9 +82,7 @@ def _assignee(ctx: Context, channel: Row, ref: int | str | None) -> Row | None:
     if ref is None:
         return None
     member = access_active_member(ctx, ref)
-    if channel.visibility == Visibility.PRIVATE and not find_channel(
-        ctx, channel.id, **plain_reader(member.id)
-    ):
+    if channel.visibility == Visibility.PRIVATE and not may_read(ctx, member.id, channel.id):
         raise Conflict(f"@{member.handle} cannot read #{channel.name}. Add them to it first.")
     return member
 
@@ -131,7 +128,7 @@ class Assign(OneItem):
 
 
 class Cancel(OneItem):
-    reason: Why | None = None
+    reason: RequiredParagraph | None = None
 
 
 def _channel_for(ctx: Context, request: CreateWork, source: Row | None) -> Row:

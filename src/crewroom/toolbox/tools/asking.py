@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from crewroom.kernel.errors import Invalid, NotFound
+from crewroom.operations.shapes import AnyCase
 from crewroom.substrates.port import Feature, Json, Substrate
 from crewroom.toolbox.tools.declaration import (
-    AnyCase,
     Arguments,
     Id,
     Name,

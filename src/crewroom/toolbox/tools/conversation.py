@@ -6,9 +6,9 @@ from pydantic import Field
 
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Invalid
+from crewroom.operations.shapes import AnyCase
 from crewroom.substrates.port import Draft, Feature, Interest, Json, Notice, Substrate
 from crewroom.toolbox.tools.declaration import (
-    AnyCase,
     Arguments,
     Id,
     Ids,

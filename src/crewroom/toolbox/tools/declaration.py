@@ -65,7 +65,6 @@ Offset = Annotated[int, Field(ge=0)]
 Object = Annotated[Json, BeforeValidator(_unpacked)]
 Name = Annotated[str | None, BeforeValidator(_trimmed)]
 TopicName = Annotated[Name, Feature.TOPICS]
-AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from crewroom.operations.shapes import AnyCase
 from crewroom.substrates.port import Feature, Json, Substrate
-from crewroom.toolbox.tools.declaration import AnyCase, Arguments, Id, Name, Offset, tool
+from crewroom.toolbox.tools.declaration import Arguments, Id, Name, Offset, tool
 from crewroom.toolbox.tools.relaying import given, pick
 from crewroom.toolbox.tools.results import BUDGET, THEIRS, clip, step
 

@@ -2,9 +2,10 @@
 
 from typing import Annotated, Literal
 
+from crewroom.operations.shapes import AnyCase
 from crewroom.substrates.port import Feature, Json, Substrate
 from crewroom.toolbox.tools.conversation import own_handle
-from crewroom.toolbox.tools.declaration import AnyCase, Arguments, Name, tool
+from crewroom.toolbox.tools.declaration import Arguments, Name, tool
 from crewroom.toolbox.tools.results import clip, listing, show, step
 
 _GLIMPSE = 300  # bytes of a text in a list

@@ -5,8 +5,9 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from crewroom.kernel.errors import Forbidden
+from crewroom.operations.shapes import AnyCase
 from crewroom.substrates.port import Feature, Json, Substrate
-from crewroom.toolbox.tools.declaration import AnyCase, Arguments, Name, Object, tool
+from crewroom.toolbox.tools.declaration import Arguments, Name, Object, tool
 from crewroom.toolbox.tools.dropping import claim_in_parts
 from crewroom.toolbox.tools.results import BUDGET, THEIRS, clip, fitting, size, step
 
