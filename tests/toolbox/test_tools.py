@@ -191,7 +191,7 @@ def test_search_pages_newest_first_and_marks_nothing(ada, claude, tools):
     found = first["items"] + tools.go_on(first["more"])["items"]
     assert [each["id"] for each in found] == posted[::-1]
     assert claude.inbox()[0]["count"] == 25
-    assert tools("search", query="flaky from:me")["items"] == []
+    assert tools("search", query="flaky from:me") == {"found": 0}
     task = ada.task("Mend the flaky test")
     hits = tools("call", operation="realm.search", arguments={"query": "flaky", "among": "work"})
     assert [each["id"] for each in hits["items"]] == [task]
