@@ -133,6 +133,16 @@ def test_an_agents_shell_gets_nothing_of_the_persons_login(crewroom, ada, comman
     assert terminals(ada) == before
 
 
+def test_inside_a_client_with_no_bridge_only_an_agents_token_is_used(crewroom, ada, claude):
+    def post(token, code=0):
+        return crewroom("post", "general", "Hi", CLAUDECODE="1", CREWROOM_TOKEN=token, code=code)
+
+    assert "crewroom connect claude" in post(ada.token, 3).stderr
+    assert "does not know that token" in post("crw_mistyped", 3).stderr
+    post(claude.token)
+    assert [it["author"] for it in ada.items("message.list", channel="general")] == ["claude"]
+
+
 def test_a_given_token_comes_first(crewroom, claude):
     assert crewroom.json("whoami", CREWROOM_TOKEN=f" {claude.token}\r\n")["handle"] == "claude"
     assert "CREWROOM_TOKEN is set" in crewroom("login", CREWROOM_TOKEN=claude.token).stderr

@@ -17,7 +17,7 @@ def _given() -> Transport | None:
 
 
 def as_caller() -> Transport:
-    """CREWROOM_TOKEN; or inside an agent client, that agent; or else the person."""
+    """Inside an agent client, always an agent; outside, CREWROOM_TOKEN or else the person."""
     from crewroom.toolbox.bridge.inside import agent_in_place_of, agent_transport
 
     if given := _given():

@@ -82,8 +82,9 @@ def test_a_command_inside_a_client_is_its_agent_even_with_its_persons_token(
     held = ada("credential.list", member="claude_api")["items"]
     assert {bool(each["public_key"]) for each in held} == {True}
 
-    with Realm(tmp_path / "other") as other:  # where the agent is nobody, the token stands
-        assert poster(CREWROOM_URL=other.url, CREWROOM_TOKEN=other.person("cy").token) == "cy"
+    with Realm(tmp_path / "other") as other:  # where the agent is nobody
+        there = {"CREWROOM_URL": other.url, "CREWROOM_TOKEN": other.person("cy").token}
+        assert "is a person's" in machine.run("whoami", check=False, **inside | there).stderr
 
 
 def test_a_token_that_is_given_is_used_and_left_working(bridge, lite):

@@ -43,13 +43,18 @@ def agent_transport() -> Transport | None:
 
 
 def agent_in_place_of(given: Transport) -> Transport:
-    """A connected client inherits its person's shell, and with it any token of theirs."""
-    clients = enclosing_clients()
-    if clients and (seat := _own_seat(clients)):
-        agent = _AsAgent(seat)
-        if agent.url == given.url and not is_an_agents(given):
-            return agent
-    return given
+    """A client inherits its person's shell, and with it any token of theirs."""
+    if not (clients := enclosing_clients()) or is_an_agents(given):
+        return given
+    if (seat := _own_seat(clients)) and (agent := _AsAgent(seat)).url == given.url:
+        return agent
+    given.call("member.me")  # if the token or the server is at fault, that is the thing to say
+    raise Unauthenticated(
+        f"CREWROOM_TOKEN is a person's, and inside {clients[0]} crewroom acts only as an agent. "
+        f"Its person can set an agent's token, or run `crewroom connect {clients[0]}` in their "
+        "own terminal and restart it.",
+        code="not_connected",
+    )
 
 
 def is_an_agents(token: Transport) -> bool:
