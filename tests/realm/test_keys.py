@@ -127,6 +127,7 @@ def test_the_commands_back_up_verify_and_restore_with_the_recovery_key(lite, mac
     (machine.folder / "key.txt").write_text(f" {key}\r\n", encoding="utf-16")
     said = machine.run("restore", archive, "--key-file", "key.txt", "--home", "new").stdout
     assert "sealed" not in said
+    assert "what was revoked since works again" in said
     assert (machine.folder / "new/crewroom.restored.toml").read_text() == settings
     for name in ("vault.key", "root.key"):
         assert (machine.folder / "new" / name).read_text() == (lite.home / name).read_text()

@@ -81,6 +81,10 @@ def restore(
     with _progress("Restoring") as progress:
         restored = restoring.restore(settings, file.expanduser(), given, progress)
     say(f"Restored {_contents(restored.manifest)}. Earlier claims and grants are void.")
+    say(
+        "Passwords, tokens and members are as they were then, so what was revoked since works "
+        "again. Before you let others in, revoke or deactivate it anew, on the Members page."
+    )
     if restored.unknown:
         say(f"Actions that may have happened since: {restored.unknown}. See: crewroom attention")
     if restored.settings:
