@@ -58,7 +58,7 @@ LIMITS = {
     "A channel's or the realm's rules": "{RULES_LENGTH} characters",
     "A search": "{SEARCH_LENGTH} characters",
     "An unread count stops at": "{UNREAD}; a channel's covers its {UNREAD_TOPICS} latest topics",
-    "Events and a run's steps are kept for": "{RETENTION:time}",
+    "Events, a run's steps and uncited snapshots are kept for": "{RETENTION:time}",
     "A packet's record is kept for": "{PACKET_RETENTION:time}",
     "A deletion can be undone for": "{UNDO:time}",
     "The live view": "{LIVE_PRESENCES} presences, and {LIVE_POSTS} posts of {LIVE_WINDOW:time}",

@@ -26,6 +26,17 @@ def test_a_sweep_that_finds_nothing_moves_the_checkpoint_and_tells_nobody(feed, 
     assert ada.inbox() == ada.items("attention.list") == asked(ada) == next_pass(ada) == []
 
 
+def test_old_snapshots_go_unless_a_card_or_the_current_sweep_has_them(realm, feed, ada, claude):
+    old = sweep(ada, claude, cards=["rent"], rent="Is Friday fine?", spam="Buy now")
+    current = sweep(ada, claude, cards=[], news="Nothing new")
+    for days, kept in [(29, ["rent", "spam", "news"]), (1, ["rent", "news"])]:
+        realm.clock.advance(days=days)
+        realm.chores()
+        assert [row.key for row in sorted(realm.rows("snapshots"))] == kept
+    assert ada("snapshot.get", snapshot=old["rent"])["content"] == "Is Friday fine?"
+    assert ada("snapshot.get", snapshot=current["news"])["content"] == "Nothing new"
+
+
 def test_a_collection_that_fails_half_way_leaves_the_checkpoint(realm, feed, ada, claude):
     sweep(ada, claude)
     ada("feed.collect", feed=feed)

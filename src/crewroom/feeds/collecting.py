@@ -268,7 +268,7 @@ def follow_work(ctx: Context, signal: WorkMoved) -> None:
 
 @operation("feed.get_sweep", Scope.READ)
 def get_sweep(ctx: Context, request: GetSweep) -> Sweep:
-    """Show a sweep with its source runs and their judgments."""
+    """Show a sweep with its source runs, their judgments and the snapshots that are kept."""
     feed = access_feed(ctx, request.feed)
     found = find_sweep(ctx, feed, request.sweep)
     if found is None:

@@ -10,6 +10,7 @@ from crewroom.chat import files, gate, notices, notifying, revising, roster, wak
 from crewroom.decisions.lifecycle import DecisionChanged, expire_decisions
 from crewroom.drops import depositing, telling
 from crewroom.feeds import collecting, jobs, learning, reviewing, scheduling
+from crewroom.feeds.retention import purge_snapshots
 from crewroom.members import connections, invitations, logins, nonces, passwords, signals
 from crewroom.operations import idempotency
 from crewroom.operations.context import Handlers
@@ -66,6 +67,7 @@ CHORES = (
     revising.purge_deleted,
     files.purge_files,
     retention.purge_runs,
+    purge_snapshots,
     depositing.purge_drops,
     managing.purge_webhooks,
 )
