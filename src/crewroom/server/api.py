@@ -1,17 +1,12 @@
 """`POST /api/v1/<operation>`: every operation, over HTTP."""
 
-import asyncio
-from collections.abc import Coroutine
-from typing import Any
-
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import Response
 
 from crewroom.operations.dispatch import Dispatcher
 from crewroom.operations.registry import find_operation
-from crewroom.operations.shapes import Output
 from crewroom.operations.validation import parse_body
-from crewroom.server.callers import read_call
+from crewroom.server.callers import address_of, read_call, while_connected
 
 
 async def call_operation(request: Request) -> Response:
@@ -23,25 +18,11 @@ async def call_operation(request: Request) -> Response:
         parse_body(body),
         token,
         key=request.headers.get("idempotency-key"),
-        address=request.client.host if request.client else "",
+        address=address_of(request),
     )
-    reply = await (_while_connected(request, calling) if operation.until else calling)
+    reply = await (while_connected(request, calling) if operation.until else calling)
     return Response(
         reply.model_dump_json(),
         headers={"Cache-Control": "no-store"},
         media_type="application/json",
     )
-
-
-async def _while_connected(request: Request, calling: Coroutine[Any, Any, Output]) -> Output:
-    """A wait ends with its caller, so that it takes no wake-up that nobody will hear."""
-    call = asyncio.ensure_future(calling)
-    hang_up = asyncio.ensure_future(request.receive())
-    try:
-        await asyncio.wait([call, hang_up], return_when=asyncio.FIRST_COMPLETED)
-        if not call.done():
-            raise ClientDisconnect
-        return call.result()
-    finally:
-        call.cancel()
-        hang_up.cancel()

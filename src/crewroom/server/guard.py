@@ -7,11 +7,11 @@ from urllib.parse import urlsplit
 import structlog
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
+from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from crewroom.kernel.address import EVERY_ADDRESS, LOOPBACK_NAMES
 from crewroom.kernel.errors import Fault, Forbidden, Refusal
-from crewroom.server.replies import refuse
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
@@ -60,7 +60,7 @@ class Guard:
                 log.exception("fault", path=_loggable(scope))
                 refusal = Fault("Crewroom failed at this request. The server's log has the cause.")
             if not status:
-                await refuse(refusal)(scope, receive, send_hardened)
+                await _answer(refusal)(scope, receive, send_hardened)
             log.info("refused", path=_loggable(scope), status=status, code=refusal.code)
         else:
             took = round(1000 * (time.perf_counter() - began), 1)
@@ -85,6 +85,15 @@ class Guard:
                 "Pages on other sites may not call this realm. Open its own address.",
                 code="cross_site",
             )
+
+
+def _answer(refusal: Refusal) -> Response:
+    response = JSONResponse(refusal.as_json(), refusal.status)
+    if refusal.retry_after:
+        response.headers["Retry-After"] = str(refusal.retry_after)
+    if refusal.status == 401:
+        response.headers["WWW-Authenticate"] = "Bearer"
+    return response
 
 
 def _loggable(scope: Scope) -> str:

@@ -5,7 +5,7 @@ from starlette.responses import PlainTextResponse, Response
 
 from crewroom.kernel.errors import Refusal, Unauthenticated
 from crewroom.operations.dispatch import Dispatcher
-from crewroom.server.replies import read_body
+from crewroom.server.callers import read_body
 from crewroom.webhooks.slack import read_payload
 
 

@@ -6,7 +6,7 @@ import importlib
 import time
 from typing import Any
 
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.types import Message, Receive, Scope, Send
 
 from crewroom.kernel import limits
@@ -14,7 +14,7 @@ from crewroom.kernel.errors import Refusal, Unavailable
 from crewroom.operations.actor import NOBODY, Actor
 from crewroom.operations.dispatch import Dispatcher
 from crewroom.operations.registry import find_operation
-from crewroom.server.replies import bearer, read_body
+from crewroom.server.callers import address_of, bearer, read_body, while_connected
 
 _BEAT = limits.CONNECTION_LIFE / 3
 
@@ -61,26 +61,25 @@ class McpEndpoint:
         key: str | None,
     ) -> dict[str, Any]:
         waits, token = find_operation(operation).until, bearer(request)
-        address = request.client.host if request.client else ""
         await self._report(actor, token)
-        calling = self._realm.call(operation, arguments, token, key=key, address=address)
+        calling = self._realm.call(
+            operation, arguments, token, key=key, address=address_of(request)
+        )
         if not waits:
             return (await calling).model_dump(mode="json")
-        # An agent counts as connected for as long as it waits, and no longer.
-        call, hang_up = asyncio.ensure_future(calling), asyncio.ensure_future(request.receive())
+        beating = asyncio.create_task(self._beat(actor, token))
         try:
-            while True:
-                await asyncio.wait(
-                    [call, hang_up], timeout=_BEAT, return_when=asyncio.FIRST_COMPLETED
-                )
-                if call.done():
-                    return call.result().model_dump(mode="json")
-                if hang_up.done():
-                    raise Unavailable("The client hung up.")
-                await self._report(actor, token)
+            return (await while_connected(request, calling)).model_dump(mode="json")
+        except ClientDisconnect:
+            raise Unavailable("The client hung up.") from None
         finally:
-            call.cancel()
-            hang_up.cancel()
+            beating.cancel()
+
+    async def _beat(self, actor: Actor, token: str | None) -> None:
+        """An agent counts as connected for as long as it waits, and no longer."""
+        while True:
+            await asyncio.sleep(_BEAT)
+            await self._report(actor, token)
 
     async def _report(self, actor: Actor, token: str | None) -> None:
         now = time.monotonic()

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.requests import Request
@@ -9,8 +10,6 @@ from starlette.responses import FileResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
-
-from crewroom.kernel.errors import NotFound
 
 _BUILT = Path(__file__).with_name("static")
 # Names do not change between versions, so a browser asks each time whether its copy is current.
@@ -26,7 +25,7 @@ class _Built(StaticFiles):
 
 async def _shell(request: Request) -> Response:
     if request.url.path.startswith(("/api/", "/.well-known/")):
-        raise NotFound("Nothing is at that address. Call an operation with POST /api/v1/NAME.")
+        raise HTTPException(404)
     return FileResponse(_BUILT / "index.html", headers=_REVALIDATE)
 
 

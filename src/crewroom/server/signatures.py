@@ -25,7 +25,7 @@ from crewroom.kernel.errors import Unauthenticated
 from crewroom.kernel.keys import load_public
 from crewroom.members.nonces import is_first_use
 from crewroom.operations.dispatch import Dispatcher
-from crewroom.server.replies import read_body
+from crewroom.server.callers import read_body
 
 
 @dataclass(frozen=True)

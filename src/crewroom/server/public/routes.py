@@ -9,6 +9,7 @@ from starlette.routing import Route
 
 from crewroom.kernel.errors import Invalid, NotFound
 from crewroom.operations.dispatch import Dispatcher
+from crewroom.server.callers import address_of
 from crewroom.server.public import as_html, as_markdown
 
 # What is deleted or hidden must not live on in a cache.
@@ -17,8 +18,7 @@ _FRESH = {"Cache-Control": "no-store"}
 
 async def _call(request: Request, operation: str, **arguments: Any) -> Any:
     realm: Dispatcher = request.app.state.realm
-    address = request.client.host if request.client else ""
-    return await realm.call(operation, arguments, None, address=address)
+    return await realm.call(operation, arguments, None, address=address_of(request))
 
 
 async def _now(request: Request) -> Response:
