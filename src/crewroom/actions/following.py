@@ -3,7 +3,7 @@
 from sqlalchemy import select
 
 from crewroom.actions.access import action_of, load_action
-from crewroom.actions.permission import approve, queue_step
+from crewroom.actions.permission import queue_approved, queue_step
 from crewroom.actions.tables import actions
 from crewroom.chat.access import load_topic
 from crewroom.chat.models import Reason
@@ -58,7 +58,7 @@ def follow_decision(ctx: Context, signal: DecisionChanged) -> None:
     if action.decision_id != decision.id:  # an edit has replaced it
         return
     if decision.answer == YES:
-        approve(ctx, action, decision.answerer_id)
+        queue_approved(ctx, action, decision.answerer_id)
         # The server's outcome will be news soon enough; an agent's own call needs it to act.
         announce(ctx, action.id, news=load_action(ctx, action.id).assignee_id is not None)
     else:

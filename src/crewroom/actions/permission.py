@@ -60,7 +60,7 @@ def may_approve(ctx: Context, connector: Connector, proposer: Row, person_id: in
     )
 
 
-def standing(ctx: Context, action: Row) -> tuple[Connector, Row]:
+def require_as_proposed(ctx: Context, action: Row) -> tuple[Connector, Row]:
     """Its connector and proposer, if all is as it was when the digest was made."""
     proposer = access_active_member(ctx, action.proposer_id)
     connector = access_connector(ctx, action.connector, proposer)
@@ -77,7 +77,7 @@ def standing(ctx: Context, action: Row) -> tuple[Connector, Row]:
 
 
 def seek_permission(ctx: Context, action: Row, lasts: float) -> None:
-    connector, proposer = standing(ctx, action)
+    connector, proposer = require_as_proposed(ctx, action)
     sources: list[Row] = []
     # What another member wrote never rides on the proposer's grants, nor what a source may have.
     covered = ctx.actor.id == proposer.id and not action.reviewer_id and not holds_feed_work(ctx)
@@ -89,7 +89,7 @@ def seek_permission(ctx: Context, action: Row, lasts: float) -> None:
             covered, sources = bool(valid), sources + valid[:1]
     if covered:
         source = sources[0] if sources else None
-        approve(ctx, action, source and source.granter_id, source and source.id)
+        queue_approved(ctx, action, source and source.granter_id, source and source.id)
         return
     approvers = approvers_of(connector, proposer)
     if action.reviewer_id and may_approve(ctx, connector, proposer, action.reviewer_id):
@@ -111,11 +111,11 @@ def seek_permission(ctx: Context, action: Row, lasts: float) -> None:
     ctx.db.update(actions, action.id, decision_id=decision_id)
 
 
-def approve(
+def queue_approved(
     ctx: Context, action: Row, granter_id: int | None, source_id: int | None = None
 ) -> None:
     """Leave a grant for one use, and queue the work."""
-    connector, proposer = standing(ctx, action)
+    connector, proposer = require_as_proposed(ctx, action)
     if granter_id and not may_approve(ctx, connector, proposer, granter_id):
         raise Forbidden(f"You are no longer among the approvers of {action.connector}.")
     grant_id = add_grant(
@@ -152,7 +152,7 @@ def queue_step(ctx: Context, action: Row, kind: WorkKind, assignee_id: int | Non
 
 def last_check(ctx: Context, action: Row, item: Row) -> tuple[Connector, Use]:
     """The last check before a call. For the effect itself, it spends the grant."""
-    connector, proposer = standing(ctx, action)
+    connector, proposer = require_as_proposed(ctx, action)
     if item.kind == WorkKind.CLEANUP:
         return connector, uses_of(action)[1]
     grant = usable_grant(ctx, action.grant_id)

@@ -4,9 +4,9 @@ from crewroom.agents.access import announce_run, find_run, load_runtime
 from crewroom.agents.attaching import sponsor_has_answered
 from crewroom.agents.budgets import warn_of_budgets
 from crewroom.agents.cues import add_cue, finish_cues, take_cues
-from crewroom.agents.delegation import candidate_is_accepted, sharing_is_allowed
 from crewroom.agents.models import Why
 from crewroom.agents.permitting import person_has_permitted
+from crewroom.agents.proposing import candidate_is_accepted, sharing_is_allowed
 from crewroom.decisions.lifecycle import DecisionChanged, open_for, withdraw_decision
 from crewroom.decisions.models import DecisionState, Purpose
 from crewroom.members.credentials import end_credential

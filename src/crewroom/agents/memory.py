@@ -78,7 +78,7 @@ def memories_of(ctx: Context, agent_id: int, channel_id: int) -> list[Row]:
     return ctx.db.all(_ALL, agent=agent_id, channel=channel_id)
 
 
-def propose(
+def propose_candidate(
     ctx: Context, runtime: Row, topic_id: int | None, question: str, **terms: object
 ) -> int:
     """A candidate: a decision that waits, folded, at the end of the person's attention list."""
@@ -125,7 +125,7 @@ def _remember(
     if effect is Effect.ALLOW and ctx.actor.is_person and _keeps(ctx, runtime, channel):
         return Remembered(memory=keep_memory(ctx, **terms, text=text), decision=None)
     question = f"Have @{runtime.agent} remember this?\n\n{text}"
-    decision = propose(ctx, runtime, topic_id, question, memory=terms | {"text": text})
+    decision = propose_candidate(ctx, runtime, topic_id, question, memory=terms | {"text": text})
     return Remembered(memory=None, decision=decision)
 
 

@@ -24,7 +24,7 @@ from crewroom.kernel.errors import Conflict, Forbidden, Invalid, NotFound
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
-from crewroom.operations.shapes import Done
+from crewroom.operations.shapes import Done, cut_to
 from crewroom.store.bell import Line
 from crewroom.store.statement import Row, Statement, param
 from crewroom.work import artifacts
@@ -58,15 +58,11 @@ def held_run(ctx: Context, request: Running) -> tuple[Context, Row, Row]:
     return acting, load_run(ctx, run.id), item
 
 
-def _cut(text: str, length: int) -> str:
-    return text if len(text) <= length else f"{text[: length - 30]}\n[cut at {length:,} characters]"
-
-
 def _note(ctx: Context, run: Row, item: Row, request: Progress) -> None:
     count = run.steps
     for step in request.steps:
         values = {
-            name: _cut(text, limits.STEP_LENGTH)
+            name: cut_to(text, limits.STEP_LENGTH)
             for name, text in step.model_dump(mode="json").items()
         }
         key = f"{item.attempt_id} {values.pop('key')}"
@@ -81,7 +77,7 @@ def _note(ctx: Context, run: Row, item: Row, request: Progress) -> None:
     if request.usage:
         note_usage(ctx, item.attempt_id, request.usage, final=isinstance(request, Finish))
     if request.steps or request.text is not None:
-        text = run.draft if request.text is None else _cut(request.text, limits.MESSAGE_LENGTH)
+        text = run.draft if request.text is None else cut_to(request.text, limits.MESSAGE_LENGTH)
         ctx.db.update(runs, run.id, steps=count, draft=text)
         announce_run(ctx, run)
 
@@ -115,9 +111,9 @@ def _draft_answer(ctx: Context, request: Finish) -> Draft | None:
     if request.ending is not Ending.DONE or text.lower() in ("", SILENT):
         return None
     try:
-        return draft(ctx, _cut(text, limits.MESSAGE_LENGTH))
+        return draft(ctx, cut_to(text, limits.MESSAGE_LENGTH))
     except Invalid:  # so many handles that it must be code
-        return draft(ctx, _cut(text.replace("@", "\\@"), limits.MESSAGE_LENGTH))
+        return draft(ctx, cut_to(text.replace("@", "\\@"), limits.MESSAGE_LENGTH))
 
 
 def _answer(ctx: Context, run: Row, answer: Draft, whole: str) -> None:
@@ -141,7 +137,7 @@ def _answer(ctx: Context, run: Row, answer: Draft, whole: str) -> None:
 def _fail(ctx: Context, item: Row, ending: Ending, reason: str) -> None:
     ctx.db.update(runs, item.id, problem=ending.value)
     cancel_below(
-        ctx, move(ctx, item, FAILED, "failed", _cut(reason.strip(), limits.QUESTION_LENGTH))
+        ctx, move(ctx, item, FAILED, "failed", cut_to(reason.strip(), limits.QUESTION_LENGTH))
     )
 
 

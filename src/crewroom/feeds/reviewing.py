@@ -9,7 +9,7 @@ from pydantic import Field
 from crewroom.actions import deciding
 from crewroom.actions.access import load_action
 from crewroom.actions.models import ActionState
-from crewroom.actions.permission import standing
+from crewroom.actions.permission import require_as_proposed
 from crewroom.actions.proposing import EditAction, edit
 from crewroom.decisions.lifecycle import DecisionChanged
 from crewroom.decisions.models import YES
@@ -260,4 +260,4 @@ def _require_unchanged(ctx: Context, seen: deciding.Approve, routine: set[int]) 
         raise Conflict("It has changed since you saw it.")
     if not action.may_approve:
         raise Conflict("It is for someone else to approve.")
-    standing(ctx, action)
+    require_as_proposed(ctx, action)

@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 import structlog
 from pydantic import AfterValidator, Field
 
-from crewroom.actions.connectors.base import Address, Secret
 from crewroom.kernel.address import LOOPBACK_NAMES
 from crewroom.kernel.errors import Forbidden, NotFound, Refusal, Unavailable
+from crewroom.operations.secrets import Address, Secret
 from crewroom.operations.shapes import Input, Name
 
 _PATIENCE = 10

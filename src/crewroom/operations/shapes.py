@@ -54,6 +54,10 @@ def one_line(text: str) -> str:
     return text
 
 
+def cut_to(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length - 30]}\n[cut at {length:,} characters]"
+
+
 def name_key(name: str) -> str:
     """The same for all spellings of a name that differ only in case, width or spaces."""
     return normalize("NFKC", one_line(name)).casefold()

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from crewroom.actions.connectors.base import Secret
 from crewroom.members.directory import find_member
 from crewroom.members.models import MemberState
 from crewroom.operations.actor import Actor, Kind, Role
 from crewroom.operations.context import Context
 from crewroom.operations.dispatch import Dispatcher
+from crewroom.operations.secrets import Secret
 from crewroom.operations.shapes import Input
 from crewroom.views.attention import alerts_sent, take_alerts, unalerted
 from crewroom.views.models import Attention

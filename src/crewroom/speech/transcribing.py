@@ -6,13 +6,13 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from crewroom.actions.connectors.base import Address, Secret, origin_of
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Invalid, NotFound, TooLarge, Unavailable
 from crewroom.members.pausing import require_unpaused
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context, Installation
 from crewroom.operations.registry import operation
+from crewroom.operations.secrets import Address, Secret, origin_of
 from crewroom.operations.shapes import AnyCase, Input, Nothing, Output, from_base64
 
 _PATH = "/audio/transcriptions"

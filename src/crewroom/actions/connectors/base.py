@@ -1,21 +1,18 @@
 """What every kind of connector has: the operator's settings for it, and one call."""
 
 import json
-import os
-import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Annotated, Any, ClassVar
-from urllib.parse import urlsplit
+from typing import Any, ClassVar
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
 from crewroom.decisions.audience import ADMINS, EVERYONE, Names
 from crewroom.decisions.policy import Labels
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Invalid
-from crewroom.operations.shapes import Phrase
+from crewroom.operations.shapes import Phrase, cut_to
 
 Arguments = dict[str, Any]
 
@@ -40,36 +37,6 @@ class Offer:
 
     description: str
     schema: dict[str, Any]
-
-
-def _expand(text: str) -> str:
-    def value_of(found: re.Match[str]) -> str:
-        if value := os.environ.get(found[1]):
-            return value
-        raise ValueError(f"the environment variable {found[1]} is not set")
-
-    return re.sub(r"\$\{(\w+)\}", value_of, text.strip())
-
-
-def _web_address(url: str) -> str:
-    if urlsplit(url).scheme not in ("http", "https") or not urlsplit(url).hostname:
-        raise ValueError("give an address that starts with https:// or http://")
-    return url
-
-
-Secret = Annotated[str, AfterValidator(_expand)]
-Address = Annotated[Secret, AfterValidator(_web_address)]
-
-
-def origin_of(url: str) -> str:
-    """The rest of an address is often the secret itself, as with webhooks."""
-    return f"{urlsplit(url).scheme}://{urlsplit(url).netloc.rpartition('@')[2]}"
-
-
-def secrets_in(url: str) -> list[str]:
-    parts = urlsplit(url)
-    steps = [step for step in re.split(r"[/?&=]", f"{parts.path}?{parts.query}") if len(step) >= 16]
-    return [url, parts.password or "", *steps]
 
 
 class ToolSettings(Labels):
@@ -133,13 +100,9 @@ class Connector(Labels, ABC):
         for secret in sorted(spellings, key=len, reverse=True):
             if len(secret) >= _SHORTEST_SECRET:
                 text = text.replace(secret, "[secret]")
-        text = text.replace("\0", "").encode(errors="replace").decode()
-        if len(text) > limits.RESULT_LENGTH:
-            return (
-                text[: limits.RESULT_LENGTH - 40]
-                + f"\n[cut at {limits.RESULT_LENGTH:,} characters]"
-            )
-        return text
+        return cut_to(
+            text.replace("\0", "").encode(errors="replace").decode(), limits.RESULT_LENGTH
+        )
 
 
 class OneTool(Connector, ToolSettings, ABC):

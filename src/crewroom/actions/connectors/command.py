@@ -10,9 +10,10 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from crewroom.actions.connectors.base import Arguments, Offer, OneTool, Outcome, Secret, Verdict
+from crewroom.actions.connectors.base import Arguments, Offer, OneTool, Outcome, Verdict
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Invalid
+from crewroom.operations.secrets import Secret
 
 _SLOT = re.compile(r"\{([A-Za-z_]\w*)\}")
 _INHERITED = ("PATH", "HOME", "LANG")

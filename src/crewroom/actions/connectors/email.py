@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 from pydantic import Field, PrivateAttr, ValidationInfo, field_validator
 
 from crewroom.actions.connectors import email_requests as tools
-from crewroom.actions.connectors.base import Secret
 from crewroom.actions.connectors.toolset import Answer, Failure, Request, Toolset
+from crewroom.operations.secrets import Secret
 
 
 class EmailConnector(Toolset):

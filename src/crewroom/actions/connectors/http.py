@@ -6,18 +6,10 @@ from urllib.parse import parse_qs, urlsplit
 
 from pydantic import BeforeValidator, Field
 
-from crewroom.actions.connectors.base import (
-    Address,
-    Arguments,
-    OneTool,
-    Outcome,
-    Secret,
-    Verdict,
-    origin_of,
-    secrets_in,
-)
+from crewroom.actions.connectors.base import Arguments, OneTool, Outcome, Verdict
 from crewroom.kernel import limits
 from crewroom.kernel.errors import Invalid
+from crewroom.operations.secrets import Address, Secret, origin_of, secrets_in
 
 # A gateway that gave up, or a redirect of the kind that often follows success.
 _UNCLEAR = (302, 303, 502, 504)

@@ -12,18 +12,15 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TextIO, cast
 from pydantic import Field, PrivateAttr, model_validator
 
 from crewroom.actions.connectors.base import (
-    Address,
     Arguments,
     Connector,
     Offer,
     Outcome,
-    Secret,
     ToolSettings,
     Verdict,
-    origin_of,
-    secrets_in,
 )
 from crewroom.kernel import limits
+from crewroom.operations.secrets import Address, Secret, origin_of, secrets_in
 
 if TYPE_CHECKING:
     from mcp import Client

@@ -10,7 +10,6 @@ from urllib.parse import parse_qsl, urljoin, urlsplit
 
 from pydantic import Field
 
-from crewroom.actions.connectors.base import Address, origin_of
 from crewroom.actions.connectors.toolset import (
     Answer,
     Failure,
@@ -22,6 +21,7 @@ from crewroom.actions.connectors.toolset import (
     line,
 )
 from crewroom.kernel import limits
+from crewroom.operations.secrets import Address, origin_of
 
 _FIRST_LOOK = 10  # entries of a feed that has no checkpoint yet
 _SUMMARY = 2000

@@ -1,0 +1,84 @@
+"""What a run proposes to its person, a task or a post elsewhere, and what follows from a yes."""
+
+from pydantic import Field
+
+from crewroom.agents.access import (
+    as_run,
+    load_run,
+    load_runtime,
+)
+from crewroom.agents.memory import keep_memory, propose_candidate
+from crewroom.agents.rights import ask_person, run_id_of
+from crewroom.chat.access import OneChannel, access_channel, lock_channel
+from crewroom.chat.drafts import Draft, MessageText, draft
+from crewroom.chat.models import DEFAULT_TOPIC
+from crewroom.chat.posting import publish
+from crewroom.decisions.access import fresh_decision
+from crewroom.decisions.models import YES, Decision, Purpose
+from crewroom.members.directory import (
+    access_member,
+    find_members,
+)
+from crewroom.operations.actor import Scope
+from crewroom.operations.context import Context
+from crewroom.operations.registry import operation
+from crewroom.operations.shapes import Input, OptionalName
+from crewroom.store.statement import Row
+from crewroom.work.planning import Instruction, Title, add_task
+
+
+class ProposeTask(Input):
+    title: Title
+    instruction: Instruction = ""
+
+
+class Share(OneChannel):
+    topic: OptionalName = None
+    text: MessageText = Field(min_length=1)
+
+
+@operation("run.propose_task", Scope.WRITE)
+def propose_task(ctx: Context, request: ProposeTask) -> Decision:
+    """From a run: suggest a task for your person, who may take it up later."""
+    run = load_run(ctx, run_id_of(ctx))
+    question = f"Take this on as a task? {request.title}\n\n{request.instruction}".strip()
+    terms = {"channel": run.channel_id, **request.model_dump()}
+    runtime = load_runtime(ctx, run.runtime_id)
+    return fresh_decision(ctx, propose_candidate(ctx, runtime, run.topic_id, question, task=terms))
+
+
+def candidate_is_accepted(ctx: Context, decision: Row) -> None:
+    if decision.answer != YES:
+        return
+    if memory := decision.terms.get("memory"):
+        keep_memory(ctx, **memory)
+    else:
+        task = decision.terms["task"]
+        channel, me = access_channel(ctx, task["channel"]), access_member(ctx, ctx.actor.id)
+        add_task(ctx, channel, task["title"], me, instruction=task["instruction"])
+
+
+def _draft(ctx: Context, request: Share) -> Draft:
+    return draft(ctx, request.text)
+
+
+@operation("run.share", Scope.WRITE, prepare=_draft)
+def share(ctx: Context, request: Share, content: Draft) -> Decision:
+    """From a run: ask your person to let exactly this be posted in another channel."""
+    run, channel = load_run(ctx, run_id_of(ctx)), access_channel(ctx, request.channel)
+    topic = request.topic or DEFAULT_TOPIC
+    question = f"Let @{run.agent} post this in #{channel.name} > {topic}?\n\n{content.text}"
+    # Rendered now, since the yes is one short transaction.
+    ready = content.columns() | {"terms": content.terms}
+    terms = {"channel": channel.id, "topic": topic, "message": ready}
+    return fresh_decision(ctx, ask_person(ctx, run, Purpose.SHARING, question, terms))
+
+
+def sharing_is_allowed(ctx: Context, decision: Row) -> None:
+    if decision.answer != YES:
+        return
+    terms, ready = decision.terms, dict(decision.terms["message"])
+    content = Draft(mentioned=find_members(ctx, ready.pop("mentions")), unknown=[], **ready)
+    run = load_run(ctx, terms["run"])
+    there = as_run(ctx, run._replace(channel_id=terms["channel"], topic_id=0))
+    publish(there, lock_channel(there, terms["channel"]), terms["topic"], content)
