@@ -4,8 +4,10 @@ import contextlib
 import http.client
 import json
 import os
+import socket
 import time
 from collections.abc import Iterator
+from contextvars import ContextVar
 from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import quote, urlsplit
@@ -54,6 +56,35 @@ def credential_headers(
 def lag_behind(date: str) -> float:
     """The seconds by which this machine's clock trails a reply's Date header."""
     return parsedate_to_datetime(date).timestamp() - time.time()
+
+
+class Wait:
+    """Lets another thread hang up on a waiting call, so that the server hands it nothing."""
+
+    def __init__(self) -> None:
+        self._over = False
+        self._socket: socket.socket | None = None
+
+    def end(self) -> None:
+        self._over = True
+        if held := self._socket:
+            with contextlib.suppress(OSError):
+                held.shutdown(socket.SHUT_RDWR)
+
+    @contextlib.contextmanager
+    def on(self, connection: http.client.HTTPConnection) -> Iterator[None]:
+        self._socket = connection.sock
+        try:
+            if not self._over:
+                yield
+        finally:
+            self._socket = None
+            if self._over:
+                connection.close()
+                raise Refusal("The wait was given up.")
+
+
+WAIT: ContextVar[Wait | None] = ContextVar("wait", default=None)
 
 
 class Transport:
@@ -123,7 +154,8 @@ class Transport:
                 # A server that refuses a large body early may close before it is all sent.
                 with contextlib.suppress(BrokenPipeError):
                     connection.request(method, path, body, headers)
-                response = connection.getresponse()
+                with (WAIT.get() or Wait()).on(connection):
+                    response = connection.getresponse()
                 answer = response.read()
             except _BROKEN as error:
                 connection.close()

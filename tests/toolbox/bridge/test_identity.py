@@ -141,3 +141,15 @@ def test_a_claim_outlasts_its_lease_while_the_client_lives(bridge, ada, lite):
     lite.clock.advance(seconds=6)
     lite.chores()
     assert ada("work.get", work=work)["state"] == "queued"
+
+
+def test_a_wait_that_the_client_cancels_takes_no_work(bridge, ada, lite):
+    tools = bridge()
+    author(tools)
+    waiting = tools.start("claim", wait=50)
+    lite.until_waiting()
+    waiting.cancel()
+    lite.until_waiting(0)
+    work = ada("work.create", title="Mend the build", assignee="agent_api")["id"]
+    assert ada("work.get", work=work)["state"] == "queued"
+    assert tools("claim")["work"]["id"] == work

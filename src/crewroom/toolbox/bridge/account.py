@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from crewroom.client.transport import Transport
+from crewroom.client.transport import WAIT, Transport, Wait
 from crewroom.kernel.errors import Forbidden, Refusal, Unauthenticated
 from crewroom.kernel.keys import KeyPair
 from crewroom.toolbox.bridge.inside import LEASING
@@ -40,15 +40,22 @@ class Account(Membership):
 
         from crewroom.substrates.realm import RealmSubstrate
 
-        def settled(operation: str, arguments: Json, key: str | None) -> Json:
+        def settled(wait: Wait, operation: str, arguments: Json, key: str | None) -> Json:
             settle()
+            WAIT.set(wait if arguments.get("wait") else None)
             result = self.call(operation, arguments, key)
             if operation.partition("@")[0] in LEASING:
                 self.on_news()
             return result
 
         async def call(*request: Any) -> Json:
-            return await anyio.to_thread.run_sync(settled, *request, abandon_on_cancel=True)
+            wait = Wait()
+            try:
+                return await anyio.to_thread.run_sync(
+                    settled, wait, *request, abandon_on_cancel=True
+                )
+            finally:  # a claim that the client has cancelled would take work and keep it for ever
+                wait.end()
 
         return RealmSubstrate(call, self.is_open)
 
