@@ -27,6 +27,7 @@ def words(text):
 class Turn:
     def __init__(self, agent, prompt):
         self.agent, self.prompt, self.calls = agent, prompt, 0
+        self.reason = "end_turn"
 
     async def tell(self, update):
         await self.agent.client.session_update(session_id=self.agent.session, update=update)
@@ -54,18 +55,22 @@ class Turn:
         print(words, file=sys.stderr, flush=True)
         os._exit(1)
 
+    async def stop(self, reason):
+        self.reason = reason
+
     async def hang(self):
         await asyncio.Event().wait()
 
-    async def tool(self, title="A tool", kind="other"):
+    async def tool(self, title="A tool", kind="other", status=None):
         self.calls += 1
         await self.tell(
-            schema.ToolCallStart(tool_call_id=f"call {self.calls}", title=title, kind=kind)
+            schema.ToolCallStart(
+                tool_call_id=f"call {self.calls}", title=title, kind=kind, status=status
+            )
         )
 
-    async def ask(self, call):
+    async def ask(self, call, kinds=("allow_always", "allow_once", "reject_always", "reject_once")):
         self.calls += 1
-        kinds = ("allow_always", "allow_once", "reject_always", "reject_once")
         answer = await self.agent.client.request_permission(
             session_id=self.agent.session,
             tool_call=schema.ToolCallUpdate(tool_call_id=f"call {self.calls}", **call),
@@ -136,7 +141,7 @@ class Agent:
             await getattr(turn, name)(*given)
         usage = schema.Usage(total_tokens=110, input_tokens=100, output_tokens=10)
         await turn.tell(schema.SessionUpdateTokenUsage(usage=usage))
-        return schema.PromptResponse(stop_reason="end_turn")
+        return schema.PromptResponse(stop_reason=turn.reason)
 
 
 if __name__ == "__main__":

@@ -145,6 +145,17 @@ def test_each_request_goes_to_policy_and_a_yes_is_for_once(ada, talk):
     assert said == ["allow_once", "allow_once"]
 
 
+def test_an_odd_turn_shows_as_what_it_was_and_a_refusal_ends_the_session(ada, talk):
+    only_always = ["ask", {"kind": "execute", "title": "make"}, ["allow_always", "reject_once"]]
+    begun = ["tool", "make", "execute", "in_progress"]
+    run = talk.start(script(only_always, begun, ["say", "First,"], ["stop", "refusal"]))
+    assert talk.answer(run) == "First,\n\n[The model refused to go on.]"
+    shown = {it["title"] + it["detail"]: it["status"] for it in ada.items("run.steps", run=run)}
+    assert {"reject_once", "A call was refused: the client cannot allow it just once."} < {*shown}
+    assert shown["make"] == "unfinished"
+    assert talk.ask(script(["recall"])) == "turn 1"
+
+
 def test_nothing_of_one_person_reaches_another_by_disk(realm, bo, talk, machine):
     parts.need(bubblewrap)
     search = f"grep -rls plum[p] ~ . /tmp {machine.folder} {realm.home} | wc -l"

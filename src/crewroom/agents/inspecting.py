@@ -118,7 +118,11 @@ def list_steps(ctx: Context, request: ListSteps) -> Page[Step]:
     """List a run's steps, with its tool calls and diffs, oldest first."""
     run = access_run(ctx, request.run)
     rows = ctx.db.all(_STEPS, run=run.id, **request.forward())
-    return Page.cut([Step(**row._asdict()) for row in rows], request.limit)
+    shown = [Step(**row._asdict()) for row in rows]
+    for step in shown:
+        if run.state in (*ENDED, WorkState.BLOCKED) and step.status in ("pending", "in_progress"):
+            step.status = "unfinished"  # its client ended before it told how the call went
+    return Page.cut(shown, request.limit)
 
 
 def _redirection(ctx: Context, request: Stop) -> Draft | None:

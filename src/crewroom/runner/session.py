@@ -83,10 +83,12 @@ class Session:
         if self._broken:
             preset = self._stage.preset
             raise explain(preset.title, preset.sign_in, self._transcript.take_back())
+        if stop == "refusal":  # the agent drops that prompt, so the next must tell all again
+            (self._stage.folder / "session.json").unlink()
         if why := _CUT_SHORT.get(stop):
             if not self._transcript.answer:
                 raise Trouble(f"{why} Ask again, in other words or for less.")
-            self._transcript.note(why)
+            self._transcript.postscript = f"\n\n[{why}]"
         if dig(able, "sessionCapabilities", "close") is not None:  # so that it saves the session
             with contextlib.suppress(RequestError, ConnectionError, TimeoutError):
                 await asyncio.wait_for(self._ask("session/close"), _CLOSING)
@@ -207,6 +209,9 @@ class Session:
         described = permissions.describe(request, call, backend, workspace, self._folder)
         if not described:
             self._transcript.note("A call was refused: it is too large to show to a person.")
+        elif not any(it.get("kind") == "allow_once" for it in parts(request, "options")):
+            self._transcript.note("A call was refused: the client cannot allow it just once.")
+            described = None
         allowed = bool(described and await self._line.permit({"call": name, **described}))
         self._refused |= not allowed
         return allowed

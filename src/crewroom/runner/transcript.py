@@ -61,6 +61,7 @@ class Transcript:
         self.session: str | None = None
         self.calls: dict[str, Json] = {}
         self.tokens, self.usd = 0, 0.0
+        self.postscript = ""
         self._earlier: list[str] = []
         self._text = self._thought = ""
         self._message: object = None
@@ -70,7 +71,8 @@ class Transcript:
 
     @property
     def answer(self) -> str:
-        return sendable(self._text.strip() or "\n\n".join(self._earlier), limits.MESSAGE_LENGTH)
+        said = self._text.strip() or "\n\n".join(self._earlier)
+        return sendable(said + self.postscript, limits.MESSAGE_LENGTH)
 
     @property
     def has_spoken(self) -> bool:
