@@ -122,7 +122,12 @@ THEIRS = (
 
 
 @pytest.mark.parametrize(
-    "text", [THEIRS, "\ufeff\n" + THEIRS.replace("\n", " \r\n").replace("name:", "Name:")]
+    "text",
+    [
+        THEIRS,
+        "\ufeff\n" + THEIRS.replace("\n", " \r\n").replace("name:", "Name:"),
+        THEIRS.replace("ion: ", "ion:\xa0").replace(" Read", "\n\xa0\xa0-\xa0Read"),
+    ],
 )
 def test_a_coding_agents_own_file_is_imported_and_an_export_comes_back_whole(lite, text):
     ada = lite.person("ada")

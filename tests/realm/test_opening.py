@@ -3,7 +3,7 @@ import re
 import pytest
 
 from crewroom.kernel.vault import new_vault_key
-from crewroom.realm.settings import load_settings
+from crewroom.realm.settings import Settings, load_settings
 from tests.realms import Realm, refused
 
 RULE = '[profiles.x]\nbackend = "claude"\n[[profiles.x.policy]]\neffect = "deny"\n'
@@ -57,6 +57,11 @@ def test_a_mistake_in_the_settings_is_named(home, text, saying):
     (home / "crewroom.toml").write_text(text + "\n")
     with refused(422, saying):
         load_settings(home)
+
+
+def test_no_table_of_the_settings_lets_an_unknown_name_pass():
+    tables = [it for it in Settings.model_json_schema()["$defs"].values() if "properties" in it]
+    assert {it.get("additionalProperties") for it in tables} == {False}
 
 
 def test_a_realm_opens_only_with_its_own_vault_key(realm):

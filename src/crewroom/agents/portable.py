@@ -12,6 +12,8 @@ _FRONT = re.compile(r"\s*---[ \t]*\n(.*?\n)??---[ \t]*(?:\n|$)", re.DOTALL)
 _BARE_COLON = re.compile(
     r"^([\w-]+):[ \t]+([^\s\"'\[{|>&*!].*:(?: .*)?)$(?!\n[ \t]+\S)", re.MULTILINE
 )
+# Where YAML needs plain spaces, and text copied from a web page has no-break ones.
+_LAYOUT = re.compile(r"^(?:[\w-]+:|[ \xa0]*-)?[ \xa0]+", re.MULTILINE)
 _LONGEST_FRONT = 16_384
 
 
@@ -38,6 +40,7 @@ def from_markdown(text: str) -> tuple[dict[str, Any], str]:
         raise Invalid(
             f"Front matter has at most {_LONGEST_FRONT:,} characters. Move text below it."
         )
+    head = _LAYOUT.sub(lambda it: it[0].replace("\xa0", " "), head)
     quoted = _BARE_COLON.sub(
         lambda it: f"{it[1]}: {json.dumps(it[2].strip(), ensure_ascii=False)}", head
     )

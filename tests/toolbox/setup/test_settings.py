@@ -17,6 +17,7 @@ JSON_FILES = {
     "empty": "",
     "no settings": "{}",
     "one line": '{"servers": {"other": {"args": []}}, "allow": ["ls"]}',
+    "closed on its last line": '{\n  "servers": {"other": {\n    "args": []\n  }}}\n',
     "tabs": '{\n\t"allow": [\n\t\t"ls"\n\t]\n}\n',
     "comments": '// mine\n{\n  "url": "http://x/*y*/", // why\n  /* "a": 1, */\n  "b": 2 // b\n}\n',
     "only a comment inside": '{\n  "servers": {\n    // none yet\n  }\n}\n',

@@ -44,7 +44,7 @@ def put(text: str, path: Path, value: Any) -> str:
     last = max(parent.children.values(), key=lambda child: child.end, default=None)
     close = parent.end - 1
     at = len(text[:close].rstrip())
-    if last and "\n" not in text[parent.start : close]:
+    if last and "\n" not in text[last.end : close]:
         added = f" {key}{json.dumps(value, ensure_ascii=False)}"
     else:
         outer = _indent_at(text, parent.start)
