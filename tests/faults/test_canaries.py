@@ -12,7 +12,7 @@ import tomlkit
 from crewroom.kernel.home import read_whereabouts
 from crewroom.operations.registry import OPERATIONS
 from tests.actions.steps import SECRET
-from tests.realms import Caller, eventually
+from tests.realms import Caller, eventually, free_port
 from tests.specimen.building import PASSWORD, PAYLOAD, build
 from tests.specimen.calls import CALLS
 from tests.specimen.world import World
@@ -54,7 +54,7 @@ def answers(specimen, things):
     for call in CALLS:
         operation, arguments = OPERATIONS[call.operation], call.arguments(things)
         tries = []
-        reads = not operation.writes or call.operation.endswith((".read", ".get"))
+        reads = not operation.writes or call.operation.endswith((".read", ".get", ".transcribe"))
         if reads and call.operation != "credential.bind":  # which answers with a token
             tries = [(name, arguments) for name in {"bo", "ada", *call.allowed[:1]}]
         for field in SECRET_FIELDS & arguments.keys() if call.allowed else ():
@@ -84,6 +84,7 @@ def test_no_secret_comes_out_and_the_home_is_private(machine, database, tmp_path
         (home := tmp_path / "made by hand").mkdir()
         alerts = {"bo": {"urls": [f"json{world.url.removeprefix('http')}/alert/{SECRET}a"]}}
         settings = {"log_level": "debug", "write_rate": 0, "database": database, "alerts": alerts}
+        settings["metrics_port"] = free_port()
         (home / "crewroom.toml").write_text(tomlkit.dumps(settings | world.settings()))
         machine.env["CREWROOM_HOME"] = str(home)
         machine.serve()
@@ -103,6 +104,8 @@ def test_no_secret_comes_out_and_the_home_is_private(machine, database, tmp_path
             places[f"{name}'s events"] = json.dumps(events).encode()
         eventually(lambda: any(call["path"].startswith("/alert") for call in world.calls))
         places["what was sent outside"] = json.dumps(world.bodies).encode()
+        metrics = SimpleNamespace(url=f"http://127.0.0.1:{settings['metrics_port']}")
+        places["metrics"] = request(metrics, "GET", "/metrics").body
 
         export, archive = tmp_path / "export", tmp_path / "backup.zip"
         for command in (["export", export], ["backup", archive], ["doctor"]):
@@ -115,6 +118,7 @@ def test_no_secret_comes_out_and_the_home_is_private(machine, database, tmp_path
         places |= files_in(export) | {"the log": machine.log.read_bytes()}
 
         assert b'"answered"' in places["the log"]
+        assert b'route="speech.transcribe",status="200"' in places["metrics"]
         assert leaks(secrets, {"": (home / "crewroom.toml").read_bytes()}) == ["setting in "]
         assert leaks(secrets, places) == []
         kept = [home, *home.rglob("*"), export, archive]
