@@ -261,6 +261,13 @@ def test_an_agent_that_exits_before_it_is_greeted_is_quoted(ada, far):
         assert "It said: No such flag" in talk.ended(talk.start("go"))["reason"]
 
 
+def test_an_answer_too_long_for_a_message_comes_whole_as_a_file(ada, talk):
+    run = talk.ended(talk.start(script(["say", "word ", 20_000], ["say", "The end."])))
+    answer = ada("message.get", message=run["answer"])
+    assert [(it["name"], it["size"]) for it in answer["files"]] == [("answer.md", 100_008)]
+    assert answer["text"].endswith("[cut at 65,536 characters]")
+
+
 def test_a_flood_of_output_is_cut_and_the_run_still_ends_well(ada, far):
     talk, flood = Talk(ada, "helper", "far"), [["say", "\x01", 9000], ["tool"]] * 260
     with far():

@@ -16,7 +16,7 @@ from crewroom.runner.endings import Trouble
 from crewroom.runner.line import Call, Line, Lost
 from crewroom.runner.process import started
 from crewroom.runner.stage import Host, Stage
-from crewroom.runner.transcript import Transcript, sendable
+from crewroom.runner.transcript import LARGEST_ANSWER, Transcript, fitted, sendable
 
 T = TypeVar("T")
 
@@ -128,14 +128,12 @@ class Attempt:
         except Refusal as refusal:
             self._ending, self._detail = Ending.FAILED, f"A report was refused: {refusal.message}"
         last = self._transcript.news() | {
-            "text": self._transcript.answer,
+            "text": fitted(self._transcript.answer, LARGEST_ANSWER),
             "ending": self._ending.value,
             "detail": sendable(self._detail, 4000),
         }
         room = _LARGEST_DIFF - len(json.dumps(last, ensure_ascii=False).encode())
-        diff = sendable(self._diff)
-        while len(json.dumps(diff)) > max(room, 1000):
-            diff = sendable(diff, len(diff) * 3 // 4)
+        diff = fitted(self._diff, max(room, 1000))
         await self._line.tell("runner.finish", last | {"diff": diff}, limits.SERVER_LEASE)
 
 

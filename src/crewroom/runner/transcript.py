@@ -14,12 +14,21 @@ Json = dict[str, Any]
 
 _TITLE, _DETAIL, _DIFF = 500, 8000, 32_000
 _BATCH = limits.BODY_SIZE // 4  # with one step more and the longest answer, it still fits
+LARGEST_ANSWER = limits.BODY_SIZE // 2
 _UNSENDABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 def sendable(text: object, most: int = limits.BODY_SIZE) -> str:
     said, mark = str(text or ""), "\n[The rest was cut.]"
     return _UNSENDABLE.sub("\ufffd", said if len(said) <= most else said[: most - len(mark)] + mark)
+
+
+def fitted(text: str, room: int) -> str:
+    """Cut to take at most so many bytes of a request."""
+    text = sendable(text)
+    while len(json.dumps(text, ensure_ascii=False).encode()) > room:
+        text = sendable(text, len(text) * 3 // 4)
+    return text
 
 
 def key_for(call: object) -> str:
@@ -71,8 +80,7 @@ class Transcript:
 
     @property
     def answer(self) -> str:
-        said = self._text.strip() or "\n\n".join(self._earlier)
-        return sendable(said + self.postscript, limits.MESSAGE_LENGTH)
+        return (self._text.strip() or "\n\n".join(self._earlier)) + self.postscript
 
     @property
     def has_spoken(self) -> bool:
@@ -90,7 +98,7 @@ class Transcript:
             case "agent_message_chunk":
                 another = update.get("messageId") != self._message and self._text.strip()
                 self._message = update.get("messageId")
-                if len(self._text) <= limits.MESSAGE_LENGTH:
+                if len(self._text) <= LARGEST_ANSWER:
                     self._text += f"\n\n{text}" if another else text
                 self.changed.set()
             case "agent_thought_chunk":
@@ -160,7 +168,8 @@ class Transcript:
             step = self._steps.pop(next(iter(self._steps)))
             size += len(step.model_dump_json().encode())
             steps.append(step.model_dump(mode="json"))
-        text = None if self.answer == self._reported_text else self.answer
-        self._reported_text = self.answer
+        draft = sendable(self.answer, limits.MESSAGE_LENGTH)
+        text = None if draft == self._reported_text else draft
+        self._reported_text = draft
         usage = Usage(tokens=min(max(self.tokens, 0), 10**12), usd=min(max(self.usd, 0), 10**6))
         return {"steps": steps, "text": text, "session": self.session, "usage": usage.model_dump()}
