@@ -1,6 +1,5 @@
 """`crewroom mcp` and `crewroom hook`: what an agent client runs."""
 
-import os
 import sys
 
 import click
@@ -21,7 +20,7 @@ import click
 @click.option("--hosted", is_flag=True, hidden=True)
 def mcp(client: str | None, name: str | None, take_over: bool, hosted: bool) -> None:
     """Serve the realm's MCP tools on standard input and output."""
-    from crewroom.client.logins import person_transport, realm_url
+    from crewroom.client.logins import given_token, person_transport, realm_url
     from crewroom.client.transport import Transport
     from crewroom.toolbox.bridge.links import OTHER, Link, require_link
     from crewroom.toolbox.bridge.stdio import run_bridge
@@ -33,7 +32,7 @@ def mcp(client: str | None, name: str | None, take_over: bool, hosted: bool) -> 
 
         return link_by_hand(realm_url(), person_transport)
 
-    token = os.environ.get("CREWROOM_TOKEN", "").strip()
+    token = given_token()
     given = Transport(realm_url(), token) if token else None
     run_bridge(client or OTHER, link, given, name, take_over, hosted)
 

@@ -1,15 +1,9 @@
 """Whom a command acts as."""
 
-import os
-
-from crewroom.client.logins import person_transport, realm_url
+from crewroom.client.logins import given_token, person_transport, realm_url
 from crewroom.client.transport import Transport
 from crewroom.client.twins import SelfSigning
 from crewroom.kernel.errors import Forbidden
-
-
-def given_token() -> str:
-    return os.environ.get("CREWROOM_TOKEN", "").strip()
 
 
 def _given() -> Transport | None:

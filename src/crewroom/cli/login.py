@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from crewroom.cli.identity import as_caller, given_token, refuse_agents
+from crewroom.cli.identity import as_caller, refuse_agents
 from crewroom.cli.printing import json_option, print_json, remark, say
 from crewroom.client import logins
 from crewroom.client.reading import every
@@ -81,7 +81,7 @@ def login(url: str | None, decide: bool, administer: bool, browser: bool, as_jso
     if earlier:
         _revoke(earlier)
     _introduce(realm, as_json)
-    if given_token():
+    if logins.given_token():
         remark("CREWROOM_TOKEN is set, and commands use that. Unset it to use this login.")
     if url and not logins.is_in_use(address):
         remark(f"CREWROOM_URL or CREWROOM_HOME is set, so commands go to {logins.realm_url()}.")
@@ -124,7 +124,7 @@ def key(as_json: bool) -> None:
     """
     from crewroom.toolbox.bridge.inside import is_an_agents
 
-    if not (token := given_token()):
+    if not (token := logins.given_token()):
         raise Unauthenticated("Set CREWROOM_TOKEN to the token that is to have a key.")
     given = Transport(logins.realm_url(), token)
     if not is_an_agents(given):

@@ -1,7 +1,5 @@
 """`crewroom runner`."""
 
-import os
-
 import click
 
 from crewroom.kernel.errors import Unauthenticated
@@ -11,9 +9,9 @@ from crewroom.kernel.errors import Unauthenticated
 @click.option("--slots", type=click.IntRange(1, 64), help="Runs at once; by default 4.")
 def runner(slots: int | None) -> None:
     """Run hosted agents on this machine, for the realm at CREWROOM_URL."""
-    from crewroom.client.logins import realm_url
+    from crewroom.client.logins import given_token, realm_url
 
-    if not (token := os.environ.get("CREWROOM_TOKEN", "").strip()):
+    if not (token := given_token()):
         raise Unauthenticated(
             "A runner needs its own token in CREWROOM_TOKEN, and the realm's address in "
             "CREWROOM_URL. Issue one with: crewroom admin runner-token"

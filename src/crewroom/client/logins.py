@@ -19,6 +19,10 @@ def login_file() -> Path:
     return user_config_path("crewroom") / "login.json"
 
 
+def given_token() -> str:
+    return os.environ.get("CREWROOM_TOKEN", "").strip()
+
+
 def realm_url() -> str:
     """CREWROOM_URL; or a named home's server; or the one chosen at login; or the default home's."""
     if named := os.environ.get("CREWROOM_URL", "").strip():
@@ -34,7 +38,7 @@ def is_in_use(url: str) -> bool:
 def choose_realm(url: str) -> None:
     """This machine's own server is not noted, so that commands follow it to another port."""
     with _editing() as saved:
-        own = _own_server(url)
+        own = own_server(url)
         saved["chosen"] = None if own and _key(url) == own["url"] else url
 
 
@@ -61,7 +65,7 @@ def forget_login(url: str) -> None:
 
 def local_login(url: str) -> Transport | None:
     """Log in with no step, if `url` is the server of a home that this user can read."""
-    if not (noted := _own_server(url)):
+    if not (noted := own_server(url)):
         return None
     # The proof goes only to the address that the server itself noted beside it.
     with (
@@ -119,7 +123,7 @@ class _LocalLogin(_SavedLogin):
 
 def _renew(url: str, stale: str | None = None) -> Transport | None:
     """Under the lock, so that commands that start together share one token."""
-    if not _own_server(url):
+    if not own_server(url):
         return None
     with _editing() as saved:
         if (meanwhile := saved_login(url)) and meanwhile.token != stale:
@@ -129,8 +133,9 @@ def _renew(url: str, stale: str | None = None) -> Transport | None:
         return fresh
 
 
-def _own_server(url: str) -> dict[str, str] | None:
-    noted = home.read_whereabouts(home.find_home())
+def own_server(url: str, folder: Path | None = None) -> dict[str, str] | None:
+    """What the server of this home noted, if it is the one at that address."""
+    noted = home.read_whereabouts(home.find_home(folder))
     known = {_key(noted[name]) for name in ("url", "public_url") if name in noted}
     return noted if _key(url) in known else None
 

@@ -1,7 +1,6 @@
 """The Python client: typed methods for the everyday operations, and `call` for the rest."""
 
 import base64
-import os
 import time
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -12,7 +11,7 @@ from pydantic_core import to_jsonable_python
 from crewroom.actions.models import Action
 from crewroom.chat.models import Channel, File, FileContent, Message, Notice, Posted, Topic
 from crewroom.client import reading
-from crewroom.client.logins import realm_url
+from crewroom.client.logins import given_token, realm_url
 from crewroom.client.transport import Json, Transport
 from crewroom.client.twins import SelfSigning
 from crewroom.decisions.models import Decision
@@ -74,7 +73,7 @@ class Client:
         self, url: str | None = None, token: str | None = None, *, patience: float = 10
     ) -> None:
         # Never the person's saved login: an agent's script would then act as them.
-        token = (token or os.environ.get("CREWROOM_TOKEN", "")).strip()
+        token = (token or given_token()).strip()
         if not token:
             raise Unauthenticated(
                 "Client needs a token. Pass one or set CREWROOM_TOKEN; "

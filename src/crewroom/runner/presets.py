@@ -15,6 +15,7 @@ from crewroom.agents.protocol import Backend
 from crewroom.runner.endings import Trouble
 from crewroom.runner.homes import Login
 from crewroom.runner.programs import real
+from crewroom.toolbox.setup.place import client_folder
 
 Json = dict[str, Any]
 
@@ -60,10 +61,6 @@ def installed() -> dict[Backend, str | None]:
     }
 
 
-def _operators(variable: str, *usual: str) -> Path:
-    return Path(os.environ.get(variable) or Path.home().joinpath(*usual))
-
-
 def _settings(path: Path, *keys: str) -> Json:
     """Those of the operator's settings that say where the model is."""
     from crewroom.toolbox.setup import jsonc
@@ -96,7 +93,7 @@ def _claude(scene: Scene) -> Setup:
         "strictMcpConfig": True,
         "allowDangerouslySkipPermissions": False,
     }
-    login = _operators("CLAUDE_CONFIG_DIR", ".claude") / ".credentials.json"
+    login = client_folder("CLAUDE_CONFIG_DIR", ".claude") / ".credentials.json"
     # Without the project's settings it would not read the project's instructions either.
     instructions = str(scene.workspace / "CLAUDE.md").replace(" ", "\\ ")
     return Setup(
@@ -116,7 +113,7 @@ def _claude(scene: Scene) -> Setup:
 def _codex(scene: Scene) -> Setup:
     import tomlkit
 
-    theirs = _operators("CODEX_HOME", ".codex")
+    theirs = client_folder("CODEX_HOME", ".codex")
     config = _settings(theirs / "config.toml", "model", "model_provider", "model_providers")
     config |= {"model": scene.model} if scene.model else {}
     distrusted = (scene.workspace, *scene.workspace.parents)
@@ -147,7 +144,7 @@ def _codex(scene: Scene) -> Setup:
 def _opencode(scene: Scene) -> Setup:
     config: Json = {}
     for name in ("opencode.json", "opencode.jsonc"):
-        path = _operators("XDG_CONFIG_HOME", ".config") / "opencode" / name
+        path = client_folder("XDG_CONFIG_HOME", ".config") / "opencode" / name
         config |= _settings(path, "model", "provider")
     config |= {"model": scene.model} if scene.model else {}
     # Outside the workspace, a search asks as `external_directory`.
@@ -168,7 +165,7 @@ def _opencode(scene: Scene) -> Setup:
         files["lobby/AGENTS.md"] = _directions(scene)
         config["instructions"].append(str(lobby / "AGENTS.md"))
         config["permission"]["external_directory"] = {"*": "ask", f"{scene.workspace}/*": "allow"}
-    login = _operators("XDG_DATA_HOME", ".local", "share") / "opencode" / "auth.json"
+    login = client_folder("XDG_DATA_HOME", ".local", "share") / "opencode" / "auth.json"
     off = ("PROJECT_CONFIG", "AUTOUPDATE", "CLAUDE_CODE")
     return Setup(
         arguments=["acp"],
@@ -182,7 +179,7 @@ def _opencode(scene: Scene) -> Setup:
 
 
 def _gemini(scene: Scene) -> Setup:
-    theirs = _operators("GEMINI_CLI_HOME") / ".gemini"
+    theirs = client_folder("GEMINI_CLI_HOME") / ".gemini"
     security = _settings(theirs / "settings.json", "security").get("security", {})
     settings = {
         "security": {"auth": security.get("auth", {})},

@@ -110,7 +110,7 @@ class Attendance:
                 if refusal.message != self.trouble and not self._leaving:
                     print(f"crewroom: {refusal.message}", file=sys.stderr)
                 self.trouble = refusal.message
-                pause = refusal.retry_after or (RETRY if refusal.status >= 500 else BEAT)
+                pause = _pause_after(refusal)
             self._news.wait(pause)
 
     def _wake(self) -> None:
@@ -120,8 +120,12 @@ class Attendance:
                 text = self.account.take_wake_up(limits.WAIT)
             except Refusal as refusal:
                 self._news.set()
-                time.sleep(refusal.retry_after or (RETRY if refusal.status >= 500 else BEAT))
+                time.sleep(_pause_after(refusal))
                 continue
             if text and self._armed.wait() and (waker := self._waker):
                 with contextlib.suppress(OSError):  # the realm repeats what nobody acts on
                     waker(text)
+
+
+def _pause_after(refusal: Refusal) -> float:
+    return refusal.retry_after or (RETRY if refusal.status >= 500 else BEAT)

@@ -5,18 +5,17 @@ Its hooks cannot tell that: none fires when a person answers a prompt or interru
 
 import contextlib
 import json
-import os
 import time
-from pathlib import Path
 
 from crewroom.toolbox.bridge.door import Door
+from crewroom.toolbox.setup.place import client_folder
 
 ACTIVITY = {"busy": "working", "waiting": "prompt", "idle": "idle", "shell": "idle"}
 GLANCE = 0.25
 
 
 def watch(door: Door) -> None:
-    home = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+    home = client_folder("CLAUDE_CONFIG_DIR", ".claude")
     file = home / "sessions" / f"{door.seat.client_pid}.json"
     while True:
         with contextlib.suppress(OSError, ValueError):

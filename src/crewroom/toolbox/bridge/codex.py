@@ -19,6 +19,7 @@ from websockets.sync.client import ClientConnection, unix_connect
 
 from crewroom import __version__
 from crewroom.toolbox.bridge.door import Door
+from crewroom.toolbox.setup.place import client_folder
 
 Json = dict[str, Any]
 
@@ -30,7 +31,7 @@ SHARED = "--listen unix://"
 def watch(door: Door) -> None:
     if SHARED not in " ".join(psutil.Process(door.seat.client_pid).cmdline()):
         return  # `codex exec`, or a terminal that runs by itself
-    home = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+    home = client_folder("CODEX_HOME", ".codex")
     path = (home / "app-server-control" / "app-server-control.sock").resolve()
     try:
         with unix_connect(str(path), compression=None, max_size=None, ping_interval=None) as line:

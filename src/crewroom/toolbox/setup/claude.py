@@ -1,9 +1,7 @@
 """Claude Code's user settings: the bridge, a hook that waits for wake-ups, and permissions."""
 
-from pathlib import Path
-
 from crewroom.kernel.limits import DAY
-from crewroom.toolbox.setup.place import CONSOLE, Place, folder
+from crewroom.toolbox.setup.place import CONSOLE, Place, client_folder
 from crewroom.toolbox.setup.settings import Settings
 
 TITLE = "Claude Code"
@@ -18,11 +16,11 @@ LONGEST_WAIT = 24 * DAY  # a JavaScript timer holds no more
 def set_up(settings: Settings, place: Place) -> None:
     program, *arguments = place.bridge
     settings.put(
-        folder("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json",
+        client_folder("CLAUDE_CONFIG_DIR") / ".claude.json",
         ["mcpServers", "crewroom"],
         {"type": "stdio", "command": program, "args": arguments, "alwaysLoad": True},
     )
-    file = folder("CLAUDE_CONFIG_DIR", Path.home() / ".claude") / "settings.json"
+    file = client_folder("CLAUDE_CONFIG_DIR", ".claude") / "settings.json"
     settings.add(file, ["permissions", "allow"], "mcp__crewroom")
     rules = [f"Bash(*{text}*)" for text in (*CONSOLE, *place.spellings)]
     for tool in ("Read", "Edit"):  # a path from the root starts with two slashes

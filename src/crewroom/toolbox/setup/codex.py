@@ -7,9 +7,8 @@ untrusted folders become writable. That is for the user to choose.
 import hashlib
 import json
 import os
-from pathlib import Path
 
-from crewroom.toolbox.setup.place import CONSOLE, Place, folder
+from crewroom.toolbox.setup.place import CONSOLE, Place, client_folder
 from crewroom.toolbox.setup.settings import Settings
 
 TITLE = "Codex"
@@ -22,7 +21,7 @@ GUARDED = "^(Bash|apply_patch|view_image)$"
 
 
 def set_up(settings: Settings, place: Place) -> None:
-    home = folder("CODEX_HOME", Path.home() / ".codex")
+    home = client_folder("CODEX_HOME", ".codex")
     config, hooks = home / "config.toml", home / "hooks.json"
     program, *arguments = place.bridge
     server = {

@@ -11,10 +11,10 @@ from urllib.parse import urlsplit
 import psutil
 
 from crewroom import CONTRACT
-from crewroom.client.logins import realm_url, saved_login
+from crewroom.client.logins import given_token, own_server, realm_url, saved_login
 from crewroom.client.transport import Transport
 from crewroom.kernel.errors import Refusal
-from crewroom.kernel.home import find_home, read_whereabouts
+from crewroom.kernel.home import find_home
 from crewroom.kernel.limits import PAGE
 from crewroom.toolbox.bridge.inside import enclosing_clients
 from crewroom.toolbox.bridge.links import CLIENTS, REALM, Link, find_link
@@ -87,7 +87,7 @@ def _issuance(url: str) -> Iterator[Finding]:
 
 
 def _login(url: str) -> Iterator[Finding]:
-    token = os.environ.get("CREWROOM_TOKEN", "").strip()
+    token = given_token()
     try:
         if person := Transport(url, token) if token else saved_login(url):
             yield Finding("login", "ok", f"You are @{person.call('member.me')['handle']}.")
@@ -95,7 +95,7 @@ def _login(url: str) -> Iterator[Finding]:
             if any(one["current"] and {"decide", "admin"} & set(one["scopes"]) for one in held):
                 text = "It may decide or administer, and a hostile agent with a shell can read it."
                 yield Finding("login", "note", text, "Do those in the browser, and log in anew.")
-        elif _is_home_of(find_home(), url):
+        elif own_server(url):
             yield Finding("login", "ok", "None is saved, and on this machine it takes no step.")
         else:
             yield Finding("login", "note", "You are not logged in.", "crewroom login")
@@ -106,7 +106,7 @@ def _login(url: str) -> Iterator[Finding]:
 
 def _connected(client: str, link: Link, url: str) -> Iterator[Finding]:
     again = f"crewroom connect {client}"
-    home = find_home() if _is_home_of(find_home(), link.url) else Path(link.home)
+    home = find_home() if own_server(link.url) else Path(link.home)
     settings = draft_settings(client, home, link)
     wrongs = [
         Finding(client, "wrong", f"{change.file} is not as connect would write it.", again)
@@ -155,17 +155,9 @@ def _running(client: str) -> Iterator[Finding]:
                 yield Finding(client, "note", text, SET_UPS[client].UNWAKEABLE)
 
 
-def _is_home_of(home: Path, url: str) -> bool:
-    noted = read_whereabouts(home)
-    return url.replace("//localhost:", "//127.0.0.1:") in (
-        noted.get("url"),
-        noted.get("public_url"),
-    )
-
-
 def _approvals(url: str, homes: list[Path]) -> Finding:
     for home in homes:
-        if _is_home_of(home, url):
+        if own_server(url, home):
             return Finding(
                 "approvals",
                 "note",

@@ -1,11 +1,10 @@
 """Gemini CLI's user settings: the bridge, hooks that report its state, and a policy."""
 
 import re
-from pathlib import Path
 
 import tomlkit
 
-from crewroom.toolbox.setup.place import CONSOLE, Place, folder
+from crewroom.toolbox.setup.place import CONSOLE, Place, client_folder
 from crewroom.toolbox.setup.settings import Settings
 
 TITLE = "Gemini CLI"
@@ -18,7 +17,7 @@ NAMING = r'\x00"(?:command|file_path|dir_path|include)":[^\x00]*'
 
 
 def set_up(settings: Settings, place: Place) -> None:
-    home = folder("GEMINI_CLI_HOME", Path.home()) / ".gemini"
+    home = client_folder("GEMINI_CLI_HOME") / ".gemini"
     file = home / "settings.json"
     program, *arguments = place.bridge
     server = {"command": program, "args": arguments, "trust": True}

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from crewroom.toolbox.bridge.seats import seats_folder
-from crewroom.toolbox.setup.place import CONSOLE, Place, folder
+from crewroom.toolbox.setup.place import CONSOLE, Place, client_folder
 from crewroom.toolbox.setup.settings import Settings
 
 TITLE = "OpenCode"
@@ -13,7 +13,7 @@ SILENCING: list[tuple[list[str], bool]] = []
 
 
 def set_up(settings: Settings, place: Place) -> None:
-    home = folder("XDG_CONFIG_HOME", Path.home() / ".config") / "opencode"
+    home = client_folder("XDG_CONFIG_HOME", ".config") / "opencode"
     file = home / "opencode.jsonc"
     if not file.exists():
         file = home / "opencode.json"

@@ -40,5 +40,6 @@ def _spellings(path: Path) -> list[str]:
     return [str(short)] if len(short.parts) > 1 else [str(path), f"~/{short}", f"$HOME/{short}"]
 
 
-def folder(variable: str, default: Path) -> Path:
-    return Path(os.environ.get(variable) or default).expanduser().absolute()
+def client_folder(variable: str, *usual: str) -> Path:
+    """Where the variable says, or else in its usual place in the user's home."""
+    return Path(os.environ.get(variable) or Path.home().joinpath(*usual)).expanduser().absolute()

@@ -4,7 +4,6 @@ All changes are made to drafts first, so a file that cannot be read stops everyt
 """
 
 import json
-import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from crewroom.kernel.errors import Invalid
+from crewroom.kernel.home import new_private
 from crewroom.toolbox.bridge.links import Step
 from crewroom.toolbox.setup import jsonc, toml
 
@@ -65,15 +65,10 @@ class File:
             target.unlink(missing_ok=True)
             return
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".{target.name}.{os.getpid()}")
-        try:
-            draft.touch(0o600)
-            draft.write_text(self.mark + self.text, encoding="utf-8", newline=self.line_end)
+        with new_private(target) as draft:
+            draft.write((self.mark + self.text).replace("\n", self.line_end).encode())
             if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+                shutil.copymode(target, draft.name)
 
 
 @dataclass
