@@ -4,6 +4,7 @@ import pytest
 
 from crewroom.kernel import limits
 from crewroom.substrates.adapters.matrix.feed import TIMELINE
+from crewroom.substrates.adapters.matrix.wire import Wire
 from crewroom.substrates.port import Draft
 from crewroom.substrates.visiting import patience
 from tests.realms import refused
@@ -145,3 +146,42 @@ def test_what_an_agent_writes_stays_text_and_several_files_each_get_an_event(tea
     pill = f'<a href="https://matrix.to/#/{team.ada.id}">@{team.handle}</a>'
     assert first["formatted_body"] == f"<p><strong>{pill}</strong> &lt;script&gt;</p>"
     assert (first["msgtype"], second["msgtype"], second["body"]) == ("m.image", "m.file", "b c.txt")
+
+
+def test_an_edit_of_another_type_or_of_a_deleted_message_counts_for_nothing(team, room, agent):
+    at, mention = team.rooms[room], {"m.mentions": {"user_ids": [f"@{agent.name}:{NAME}"]}}
+    plain = {"msgtype": "m.text", "body": "First"} | mention
+    kept, deleted = team.ada.send(at, plain), team.ada.send(at, plain)
+    assert len(agent.inbox()) == 2
+    team.ada("PUT", f"v3/rooms/{at}/redact/{deleted}/once")
+    for event, kind in [(kept, "org.example.other"), (deleted, "m.room.message")]:
+        edit = {"m.relates_to": {"rel_type": "m.replace", "event_id": event}}
+        team.ada.send(at, plain | edit | {"m.new_content": plain | {"body": "Second"}}, kind)
+    assert [notice.gist for notice in agent.inbox()] == ["First"]
+
+
+def test_what_fits_a_post_fits_an_edit_which_notifies_only_the_newly_named(team, room, agent):
+    with refused(413, "Split it"):
+        agent.say(room, "x" * 40_000, "A new topic")
+    assert team.events(room) == []
+    posted = agent.say(room, "x" * 25_000).id
+    for notified in ([team.ada.id], []):
+        agent.edit(posted, f"@{team.handle} " + "y" * 25_000)
+        assert team.events(room)[-1]["content"]["m.mentions"]["user_ids"] == notified
+
+
+def test_what_a_homeserver_may_leave_out_is_not_missed(team, room, agent, monkeypatch):
+    asked, parsed = team.say(room, "Hello", to=agent.name), Wire._parsed
+
+    def sparing(wire, content):
+        answer = parsed(wire, content)
+        for changes in answer.get("rooms", {}).get("join", {}).values():
+            changes["timeline"] = {"events": changes["timeline"]["events"], "limited": True}
+        if "events_before" in answer:
+            del answer["start"], answer["end"]
+        return {"search_categories": {}} if "search_categories" in answer else answer
+
+    monkeypatch.setattr(Wire, "_parsed", sparing)
+    assert [each.message for each in agent.inbox()] == [asked]
+    assert agent.search("walrus", room, None, None).items == []
+    assert agent.history(room, None, 5, after=asked).items == []

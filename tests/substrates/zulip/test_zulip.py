@@ -6,7 +6,7 @@ from crewroom.kernel import limits
 from crewroom.substrates.port import Draft
 from crewroom.substrates.visiting.waking import Alarm
 from tests.realms import refused
-from tests.substrates.zulip.organization import Refused
+from tests.substrates.zulip.organization import ROUTES, Refused
 
 
 @pytest.fixture
@@ -155,3 +155,10 @@ def test_a_direct_message_is_heard_but_not_answered(team, agent):
     assert (notice.reason, agent.message(notice.message).text) == ("direct", "Psst")
     with refused(403, "in a channel"):
         agent.post(Draft(text="Yes?", reply_to=notice.message))
+
+
+def test_a_server_that_is_too_old_is_named_as_that(team, room, monkeypatch):
+    older = {"zulip_version": "8.5", "zulip_feature_level": 237}
+    monkeypatch.setitem(ROUTES, ("get", "/server_settings"), lambda *_: older)
+    with refused(422, "Zulip 8.5, and Crewroom needs 9.0"):
+        team.agent().texts(room)

@@ -15,6 +15,7 @@ from crewroom.substrates.adapters.matrix.events import (
     message_id,
     room_and_event,
     text_in,
+    within,
 )
 from crewroom.substrates.adapters.matrix.feed import MatrixFeed
 from crewroom.substrates.adapters.matrix.rooms import ENCRYPTED, Room
@@ -164,9 +165,9 @@ class MatrixChat(Visitor[MatrixFeed]):
         asked = {"search_term": query, "keys": ["content.body"], "order_by": "recent"}
         body = {"search_categories": {"room_events": asked | {"filter": among}}}
         answer = await feed.wire.ask("POST", path("v3/search"), body, next_batch=cursor)
-        found = answer["search_categories"]["room_events"]
+        found = within(answer, "search_categories", "room_events")
         items: dict[str, Message] = {}
-        for hit in found["results"]:
+        for hit in found.get("results", []):
             event = Event(hit["result"]["room_id"], hit["result"])
             with contextlib.suppress(NotFound):
                 if edited := event.related("m.replace"):
@@ -238,7 +239,7 @@ class MatrixChat(Visitor[MatrixFeed]):
         if event.file:
             new = writing.with_file(new, event.file.id)
         replacing = {"m.relates_to": {"rel_type": "m.replace", "event_id": event.id}}
-        fallback = writing.text_content(f"* {text}", {})
+        fallback = writing.edit_notice(new, event.mentions)
         await feed.wire.send(
             room.id, "m.room.message", fallback | replacing | {"m.new_content": new}
         )

@@ -52,6 +52,11 @@ class Event:
         return None if self.relation.get("is_falling_back") else answered or None
 
     @property
+    def mentions(self) -> list[Any]:
+        named = within(self.content, "m.mentions").get("user_ids")
+        return named if isinstance(named, list) else []
+
+    @property
     def is_message(self) -> bool:
         spoken = self.kind == "m.room.message" and isinstance(self.content.get("body"), str)
         return spoken and not self.related("m.replace") and HEADING not in self.content
@@ -73,7 +78,9 @@ class Event:
         return file_at(address, name, size if type(size) is int else None)
 
     def revise(self, edit: "Event") -> None:
-        if edit.sender == self.sender and (content := within(edit.content, "m.new_content")):
+        alike = (edit.sender, edit.kind) == (self.sender, self.kind) and "state_key" not in edit.raw
+        content = within(edit.content, "m.new_content")
+        if alike and content and self.content:  # a deleted message has none
             self.content, self.edited = content, True
 
     def show(self, wire: Wire, channel: str, topic: str | None) -> Message:

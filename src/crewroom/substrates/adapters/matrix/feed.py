@@ -78,7 +78,7 @@ class MatrixFeed(Feed):
                     room.receipts[receipts["m.read"][self.me].get("thread_id")] = event
         timeline = within(changes, "timeline")
         events = [Event(room.id, raw) for raw in timeline.get("events", [])]
-        if timeline.get("limited") and not room.encrypted:
+        if timeline.get("limited") and "prev_batch" in timeline and not room.encrypted:
             events = await self._back_fill(room, events, timeline["prev_batch"])
         for event in events:
             room.add(event)
@@ -134,8 +134,7 @@ class MatrixFeed(Feed):
         if self.wire.login.handle in handles_in(event.text):
             return "mention"
         if "m.mentions" in event.content:
-            named = within(event.content, "m.mentions").get("user_ids")
-            addressed = isinstance(named, list) and self.me in named
+            addressed = self.me in event.mentions
         else:  # an older client, which writes the user id into a link or a reply's quote
             addressed = self.me in text_in(event.content, "formatted_body")
         if addressed:

@@ -103,7 +103,9 @@ class Timeline:
         forward, start = after is not None, None
         if (anchor := after or before) is not None:
             at = path("v3/rooms/{}/context/{}", room.id, room_and_event(anchor)[1])
-            start = (await self.wire.get(at, limit=0))["end" if forward else "start"]
+            start = (await self.wire.get(at, limit=0)).get("end" if forward else "start")
+            if not start:
+                return Page(items=[])
         way = {"dir": "f" if forward else "b"}
         if root:  # recursion brings the reactions along
             at, way["recurse"] = path("v1/rooms/{}/relations/{}", room.id, root), "true"

@@ -118,6 +118,8 @@ class Wire:
         if "errcode" not in said and status != 413:
             return self._stranger()
         advice = " Its person can restart or connect the client again." if status == 401 else ""
+        if said.get("errcode") == "M_UNRECOGNIZED":
+            advice = " Crewroom needs a homeserver of Matrix 1.11 or later."
         reason = str(said.get("error", "It is too large")).rstrip(".")
         return refusal_for(status)(f"Matrix refused: {reason}.{advice}")
 

@@ -19,6 +19,7 @@ from crewroom.substrates.visiting.patience import patiently, slow_down
 
 T = TypeVar("T")
 
+_OLDEST = 272  # the feature level, within Zulip 9.0, at which an upload got its `url`
 SILENT = "silent"  # the code of a request that was sent, and got no answer in time
 
 
@@ -69,6 +70,11 @@ class Wire:
             )
         except AssertionError:  # how it says that the server gave no version
             raise self._stranger() from None
+        if client.feature_level < _OLDEST:
+            raise Invalid(
+                f"{self.login.url} has Zulip {client.zulip_version}, and Crewroom needs 9.0 or "
+                "later. Ask its operator to upgrade it."
+            )
         assert client.session
         client.session.hooks["response"].append(self._check)
         return client
