@@ -1,5 +1,6 @@
 """Real mail servers on loopback, with TLS: Dovecot for IMAP and aiosmtpd for SMTP."""
 
+import asyncio
 import contextlib
 import getpass
 import grp
@@ -87,7 +88,7 @@ class Account:
 
     def __init__(self, servers, address):
         self.servers, self.address = servers, address
-        self.sent, self.reply = [], "250 OK"
+        self.sent, self.reply, self.delay = [], "250 OK", 0
 
     def table(self, **more):
         """Its `[connectors.NAME]` table."""
@@ -210,7 +211,8 @@ class MailServers:
     async def handle_DATA(self, server, session, envelope):
         account = session.auth_data
         mail = message_from_bytes(envelope.content, policy=policy.default)
-        mail.recipients = envelope.rcpt_tos
+        mail.recipients, mail.raw = envelope.rcpt_tos, envelope.content
+        await asyncio.sleep(account.delay)
         if account.reply is None or account.reply.startswith("250"):
             account.sent.append(mail)
         if account.reply is None:

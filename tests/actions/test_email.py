@@ -1,6 +1,8 @@
 import asyncio
+import contextlib
 import imaplib
 import json
+from email.header import decode_header, make_header
 
 import pytest
 
@@ -244,3 +246,25 @@ def test_a_password_goes_in_the_clear_only_to_loopback(box, servers, monkeypatch
     monkeypatch.setattr(email_servers, "is_loopback", lambda _: False)
     assert "offers no TLS" in call(box, "send", NOTE, smtp=servers.url("cleartext")).text
     assert len(box.sent) == 1
+
+
+def test_a_long_name_keeps_to_the_length_of_an_encoded_word(box):
+    name = "東" * 290
+    assert call(box, "send", NOTE | {"to": [f"{name} <bo@example.net>"]}).verdict == "done"
+    [mail] = box.sent
+    assert max(map(len, mail.raw.split())) <= 75
+    assert str(make_header(decode_header(dict(mail.raw_items())["To"]))).startswith(name)
+
+
+def test_the_answer_to_a_whole_mail_is_awaited_longer_than_any_other(box, monkeypatch):
+    login = email_servers.Login.smtp
+
+    @contextlib.contextmanager
+    def impatient(*given):
+        with login(*given) as client:
+            client.rcpt = lambda who, ask=client.rcpt: (ask(who), client.sock.settimeout(0.01))[0]
+            yield client
+
+    monkeypatch.setattr(email_servers.Login, "smtp", impatient)
+    box.delay = 0.1
+    assert call(box, "send", NOTE).verdict == "done"

@@ -13,15 +13,22 @@ from crewroom.actions.connectors.toolset import Answer, Failure, line
 
 # Headers go out as they are written here. Refolding would decode what only looks encoded.
 _AS_WRITTEN = policy.SMTP.clone(refold_source="none", cte_type="7bit")
+_LINE = 76  # the longest that may hold an encoded word (RFC 2047)
+
+
+def _mailbox(name: str, address: str) -> str:
+    if name.isascii():
+        return formataddr((name, address))
+    return f"{Header(name, 'utf-8', _LINE, 'To').encode()}\n <{address}>"
 
 
 def _compose(request: Send, headers: dict[str, str]) -> bytes:
     plain = request.subject.isascii() and "=?" not in request.subject
-    subject = Header(request.subject, "us-ascii" if plain else "utf-8", header_name="Subject")
+    subject = Header(request.subject, "us-ascii" if plain else "utf-8", _LINE, "Subject")
     headers = headers | {"Date": formatdate(usegmt=True), "Subject": subject.encode()}
     for name, mailboxes in [("To", request.to), ("Cc", request.cc)]:
         if mailboxes:
-            headers[name] = ",\n ".join(formataddr(split_mailbox(each)) for each in mailboxes)
+            headers[name] = ",\n ".join(_mailbox(*split_mailbox(each)) for each in mailboxes)
     mail = EmailMessage(_AS_WRITTEN)
     for name, value in headers.items():
         mail.set_raw(name, value)
@@ -53,8 +60,10 @@ def send(
     if refused := [f"{who} ({_said(*it)})" for who, it in replies.items() if it[0] // 100 != 2]:
         raise Failure(f"Nothing was sent, to anyone. The server refused {', '.join(refused)}.")
     # This thread outlives a time-out, and by then a person may be deciding to send it again.
-    if time.monotonic() > deadline:
+    if (left := deadline - time.monotonic()) <= 0:
         raise Failure("Nothing was sent. The server was too slow.")
+    assert client.sock
+    client.sock.settimeout(left)  # a server may deliver the mail before it answers
     try:
         code, said = client.data(content)
     except smtplib.SMTPDataError as error:  # before any of the mail went out
