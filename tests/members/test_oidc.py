@@ -97,6 +97,19 @@ def test_a_code_counts_only_with_its_own_state_and_nonce_once_and_soon(lite, mon
         lite.caller()("oidc.start")
 
 
+def test_a_provider_may_want_the_secret_posted_and_vouch_for_an_address_later(lite):
+    use_provider(lite, "odd", join_domains=["acme.example"])
+    page = lite.caller()
+    with refused(403, "takes an invitation"):
+        page(
+            "oidc.sign_in",
+            proof=proof_of(page, "1", email="a@acme.example", unverified=1),
+            handle="a",
+        )
+    proof = proof_of(page, "2", email="cy@acme.example")
+    assert page("oidc.sign_in", proof=proof, handle="cy")["member"]["handle"] == "cy"
+
+
 def test_authlib_is_not_loaded_with_the_server():
     script = "import sys, crewroom.server.running; assert 'authlib' not in sys.modules"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -14,13 +14,21 @@ await once(server, "listening");
 const issuer = `http://localhost:${server.address().port}`;
 const people = new Map();
 const { privateKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
+const client = { client_id: "crewroom", client_secret: "canary", redirect_uris: [process.argv[2]] };
+// An odd one takes the secret in the body alone, and leaves email_verified to its userinfo.
+const odd = process.argv[3] === "odd";
+const method = odd ? "client_secret_post" : "client_secret_basic";
+const claimsOf = (id, use) =>
+  use === "id_token" ? { ...people.get(id), email_verified: undefined } : people.get(id);
 const provider = new Provider(issuer, {
-  clients: [{ client_id: "crewroom", client_secret: "canary", redirect_uris: [process.argv[2]] }],
+  clients: [{ ...client, token_endpoint_auth_method: method }],
+  clientAuthMethods: [method],
+  conformIdTokenClaims: !odd,
   jwks: { keys: [privateKey.export({ format: "jwk" })] },
   pkce: { required: () => true },
   claims: { email: ["email", "email_verified"], profile: ["preferred_username"] },
   features: { devInteractions: { enabled: false } },
-  findAccount: (_, accountId) => ({ accountId, claims: () => people.get(accountId) }),
+  findAccount: (_, accountId) => ({ accountId, claims: (use) => claimsOf(accountId, use) }),
   renderError(context, error) {
     context.body = error;
   },
@@ -38,8 +46,9 @@ async function logIn(request, response) {
 }
 
 const protocol = provider.callback();
-server.on("request", (request, response) =>
-  (request.url.startsWith("/interaction/") ? logIn : protocol)(request, response),
-);
+server.on("request", (request, response) => {
+  if (odd && request.url === "/token") delete request.headers.authorization;
+  (request.url.startsWith("/interaction/") ? logIn : protocol)(request, response);
+});
 process.stdin.on("end", () => process.exit()).resume(); // it ends with the test, however that ends
 console.log(issuer);

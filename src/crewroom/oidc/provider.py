@@ -89,10 +89,12 @@ async def _client(provider: Provider) -> Any:
         server_metadata_url=f"{provider.issuer}/.well-known/openid-configuration",
         client_kwargs=options | {"timeout": _PATIENCE},
     )
-    if (named := str((await client.load_server_metadata()).get("issuer")).rstrip("/")) != (
-        provider.issuer
-    ):
+    about = await client.load_server_metadata()
+    if (named := str(about.get("issuer")).rstrip("/")) != provider.issuer:
         raise ValueError(f"it calls itself {named}, and oidc.issuer is {provider.issuer}")
+    ways = about.get("token_endpoint_auth_methods_supported", ["client_secret_basic"])
+    if provider.client_secret and "client_secret_basic" not in ways:
+        client.client_kwargs["token_endpoint_auth_method"] = "client_secret_post"
     return client
 
 
@@ -113,7 +115,10 @@ async def claims_for(
         claims = await client.parse_id_token(token, begun["nonce"], claims_options=ours)
         if not (claims and claims.get("sub")):
             raise ValueError("it sent no ID token")
-        if "email" not in claims and client.server_metadata.get("userinfo_endpoint"):
+        lacking = "email" not in claims or (
+            provider.join_domains and "email_verified" not in claims
+        )
+        if lacking and client.server_metadata.get("userinfo_endpoint"):
             # Authlib holds this answer to the ID token's subject.
             return dict(await client.userinfo(token={**token, "userinfo": claims}))
         return dict(claims)
