@@ -90,3 +90,29 @@ def test_a_connector_names_its_users_and_approvers(realm, ada, bo, claude, codex
     with refused(403):
         approve(ada, action)
     assert outcome(claude, approve(bo, action))["state"] == "done"
+
+
+def test_a_grant_covers_no_other_tool_no_new_address_and_no_one_elses_edit(
+    realm, ada, bo, claude, outside
+):
+    realm.reconfigure(connectors={"deploy": deploy_table(outside, approvers=["bo"])})
+    grant(ada, ttl=60, connector="agent", tool="send")
+    assert asks(claude, "agent", tool="erase")
+    grant(bo, ttl=60)
+    assert outcome(bo, propose(claude))["state"] == "done"  # its granter sees what came of it
+    other = propose(claude, arguments={"version": 2})["id"]
+    assert bo("action.edit", action=other, arguments={"version": 1})["state"] == "proposed"
+    moved = deploy_table(outside, approvers=["bo"], url=f"{outside.url}/elsewhere")
+    realm.reconfigure(connectors={"deploy": moved})
+    assert asks(claude)
+
+
+def test_a_yes_is_void_if_its_rule_or_its_givers_role_is_gone_before_the_start(realm, ada, claude):
+    realm.reconfigure(policy=[{"effect": "allow", "tool": "send"}])
+    by_rule = propose(claude, "agent", tool="send")
+    by_admin = approve(realm.person("al", "admin"), propose(claude, "agent", tool="erase"))
+    realm.reconfigure(policy=[])
+    ada("member.set_role", member="al", role="member")
+    for action in (by_rule, by_admin):
+        with refused(409, code="void"):
+            claude("action.verify", **claude.claim(work=action["work"]))

@@ -50,9 +50,10 @@ def test_an_edit_between_the_claim_and_verifying_voids_the_claim(action, claude)
 
 
 def test_a_lease_lost_after_verifying_leaves_the_outcome_unknown(realm, action, claude):
-    claude.claim(lease=5)
-    realm.clock.advance(seconds=5)
-    realm.chores()
+    for _ in range(2):  # so that the next is its last attempt, which fails any other work
+        claude.claim(lease=5)
+        realm.clock.advance(seconds=5)
+        realm.chores()
     assert state(claude, action) == "approved"
     claude("action.verify", **claude.claim(lease=5))
     realm.clock.advance(seconds=5)
@@ -72,3 +73,12 @@ def test_an_agent_settles_exactly_the_action_that_it_blocked(action, ada, claude
     assert (settled["state"], settled["receipt"]) == ("done", "reported by the agent")
     with refused(403):
         claude("action.report", action=action["id"])
+
+
+def test_an_action_for_the_server_is_nobody_elses_to_claim(ada, claude, codex):
+    proposed = propose(claude)
+    ada("pause.start", agent="claude")  # which keeps the server from starting it
+    work = approve(ada, proposed)["work"]
+    assert codex("work.claim")["status"] == "idle"
+    with refused(403, "for the server"):
+        ada("work.claim", work=work)

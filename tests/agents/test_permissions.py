@@ -1,5 +1,6 @@
 import pytest
 
+from tests.actions.steps import deploy_table, propose
 from tests.agents.hosting import answer_first, enable, profile
 from tests.realms import in_background, refused
 
@@ -98,3 +99,20 @@ def test_memory_is_proposed_by_the_agent_and_kept_by_its_person(ada, private, ru
     assert (later.job["session"], "tabs" in later.prompt()) == (None, False)
     with refused(403):
         later.agent("memory.delete", memory=found["id"])
+
+
+def test_a_run_has_nothing_of_the_same_agents_runs_for_others(realm, ada, bo, runner, run, outside):
+    realm.reconfigure(connectors={"deploy": deploy_table(outside)})
+    ada("grant.create", member="rex", connector="deploy", arguments={"version": 1}, ttl=60)
+    his = next_run(bo, runner, enable(bo))
+    assert propose(run.agent)["approver"] == "ada"
+    assert propose(his.agent)["state"] == "proposed"
+    with refused(403, "asks only @bo"):
+        his.agent("decision.ask", question="May I?", of=["ada"])
+    question = his.agent("decision.ask", question="May I?")["id"]
+    for outsider in (ada, run.agent):
+        with refused(404):
+            outsider("decision.get", decision=question)
+    file = his.agent("file.upload", name="a.txt", content="aGk=")["id"]
+    with refused(404):
+        run.agent("file.get", file=file)

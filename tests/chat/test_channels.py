@@ -174,3 +174,9 @@ def test_each_member_chooses_a_channels_desktop_notifications(ada, bo):
     ada("channel.create", name="ops")
     with refused(409, "Join it first"):
         bo("channel.notify", channel="ops", desktop="mentions")
+
+
+def test_not_even_an_admin_manages_a_direct_conversation(ada, bo):
+    message = bo.post("Mine", ada("direct.open", member="bo")["id"])["id"]
+    with refused(403):
+        ada("message.delete", message=message)

@@ -15,11 +15,15 @@ def test_a_file_is_its_uploaders_until_it_is_attached(ada, bo):
         bo("file.get", file=file["id"])
     with refused(404):
         bo.post("Mine", files=[file["id"]])
-    assert ada.post("", files=[file["id"]])["files"] == [file]
+    message = ada.post("", files=[file["id"]])
+    assert message["files"] == [file]
     assert base64.b64decode(bo("file.get", file=file["id"])["content"]) == content
     assert len(bo.items("message.search", query="notes")) == 1
     with refused(409, "one message"):
         bo.post("Again", files=[file["id"]])
+    ada("message.delete", message=message["id"])
+    with refused(404):
+        bo("file.get", file=file["id"])
 
 
 def test_content_is_kept_once_and_for_as_long_as_a_message_has_it(realm, ada):

@@ -82,3 +82,9 @@ def test_unread_counts_stop_at_their_limits_and_reading_passes_over_nothing(ada,
     assert bo.texts(unread=True, limit=2) == ["Long ago", "More"]
     page = bo("topic.list", limit=limits.UNREAD_TOPICS)
     assert [it["name"] for it in bo.items("topic.list", cursor=page["cursor"])] == ["long", "old"]
+
+
+def test_a_topic_goes_with_its_last_message(ada):
+    ada("message.delete", message=ada.post("Oops", topic="layoffs")["id"])
+    with refused(404):
+        ada("topic.get", channel="general", topic="layoffs")

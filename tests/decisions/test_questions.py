@@ -68,3 +68,18 @@ def test_work_waits_on_its_claimants_question_and_keeps_its_lease(ada, claude):
     ada("work.cancel", work=work)
     with refused(409, code="withdrawn"):
         answer(ada, second, "yes")
+
+
+def test_one_who_is_asked_from_a_private_channel_sees_the_question_alone(ada, bo):
+    ada("channel.create", name="vault", visibility="private")
+    decision = ada("decision.ask", question="May I?", work=ada.task(channel="vault"), of=["bo"])
+    seen = answer(bo, decision, "yes")
+    assert [seen[name] for name in ("channel", "topic", "work")] == [None] * 3
+    with refused(409, "closed already"):
+        ada("decision.withdraw", decision=decision["id"])
+
+
+def test_an_agent_with_no_person_asks_the_admins_and_nobody_else_sees_it(lite):
+    decision = lite.agent("early")("decision.ask", question="Anyone?")
+    assert lite.person("bo").items("decision.list") == []
+    assert answer(lite.person("ada", "admin"), decision, "yes")["answer"] == "yes"

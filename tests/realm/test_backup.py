@@ -134,6 +134,7 @@ def test_claims_and_unspent_approvals_in_a_restored_backup_are_void(
     codex.claim(work=claimed["work"], slot="action")
     proposed = propose(claude, arguments={"version": 2})
     archive, cursors = back_up(realm), [ada("event.list")["cursor"]]
+    lost = codex.claim(work=approved["work"])  # the restored realm gives its attempt's id again
     outside.open.set()
     ada.post("This is lost, but its event was seen")
     cursors.append(ada("event.list")["cursor"])
@@ -148,6 +149,7 @@ def test_claims_and_unspent_approvals_in_a_restored_backup_are_void(
         with refused(401):
             new.caller(run.agent.token)("member.me")
         assert ada.states(held["work"]) == ["queued"]
+        assert claude.claim()["token"] not in (held["token"], lost["token"])
         actions = [ada("action.get", action=it["id"]) for it in (running, approved, claimed)]
         assert [it["state"] for it in actions] == ["unknown"] * 3
         waiting = {row["action"] for row in ada.items("attention.list")}

@@ -167,3 +167,36 @@ def test_a_paused_agent_is_not_woken_and_claims_nothing_until_a_person_resumes_i
     realm.until_waiting()
     ada("pause.end", agent="claude")
     assert waiting.result(10)["work"] == work
+
+
+def test_work_is_not_claimed_from_outside_its_channel_or_under_a_ban(ada, claude, codex):
+    ada("channel.create", name="vault", visibility="private")
+    ada("channel.create", name="ops")
+    ada("channel.ban", channel="ops", member="claude")
+    ada.task(channel="vault")
+    work = ada.task(channel="ops")
+    assert claude("work.claim")["status"] == "idle"
+    with refused(403, code="banned"):
+        claude("work.claim", work=work)
+    assert codex.claim()["work"] == work
+
+
+def test_a_claim_that_has_lapsed_or_left_its_channel_is_neither_kept_nor_replayed(
+    realm, ada, claude
+):
+    ada("channel.create", name="vault", visibility="private")
+    ada("channel.add", channel="vault", member="claude")
+    work = ada.task(channel="vault")
+    claude.claim(lease=5, key="first")
+    realm.clock.advance(seconds=5)
+    assert claude("work.keep") == {"shortest": None}
+    with refused(409, code="stale_token"):
+        claude.claim(lease=5, key="first")
+
+    held = claude.claim()
+    claude("work.renew", **held, key="second")
+    ada("channel.remove", channel="vault", member="claude")
+    with refused(404):
+        claude("work.renew", **held, key="second")
+    assert claude("work.keep") == {"shortest": None}
+    assert (claude("work.claim")["work"], ada.states(work)) == (None, ["queued"])
