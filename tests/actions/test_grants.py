@@ -100,6 +100,7 @@ def test_a_grant_covers_no_other_tool_no_new_address_and_no_one_elses_edit(
     assert asks(claude, "agent", tool="erase")
     grant(bo, ttl=60)
     assert outcome(bo, propose(claude))["state"] == "done"  # its granter sees what came of it
+    assert "action.changed" in {it["type"] for it in bo.items("event.list", cursor="0")}
     other = propose(claude, arguments={"version": 2})["id"]
     assert bo("action.edit", action=other, arguments={"version": 1})["state"] == "proposed"
     moved = deploy_table(outside, approvers=["bo"], url=f"{outside.url}/elsewhere")

@@ -62,6 +62,7 @@ _ALL = (
         topics.c.name.label("topic"),
         topics.c.work_id.label("task"),
         _d.expires_at,
+        grants.c.granter_id,
         _w.assignee_id,
         _w.changed_at,
         func.coalesce(_w.result, _w.reason).label("result"),

@@ -36,6 +36,7 @@ def announce(ctx: Context, action_id: int, what: str | None = None, *, news: boo
     concerned = [
         action.proposer_id,
         action.reviewer_id,
+        action.granter_id,
         *people_of(ctx, access_member(ctx, action.proposer_id)),
         *people_named(ctx, [ADMINS, *approvers]),
     ]
