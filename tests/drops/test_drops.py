@@ -1,11 +1,13 @@
 """Leaving, claiming and overseeing drops."""
 
 import base64
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 from sqlalchemy import inspect
 
+from crewroom.drops.depositing import purge_drops
 from crewroom.drops.listing import open_at_console
 from crewroom.drops.tables import drops
 from crewroom.kernel import limits
@@ -200,6 +202,7 @@ def test_the_oldest_spent_drop_makes_way_and_all_go_after_30_days(realm, ada, bo
         return [each["id"] for each in ada.items("drop.list", box="outbox")]
 
     monkeypatch.setattr(limits, "DROPS", 3)
+    bo("drop.cancel", drop=leave(bo, "ada"))  # another sender's, which makes no room
     lasting, brief = leave(ada, "bo", ttl=limits.YEAR), leave(ada, "bo", ttl=60)
     raced = together(*[lambda: leave(ada, "bo")] * 5)
     assert [each.code for each in raced if isinstance(each, Exception)] == ["too_many_drops"] * 4
@@ -216,6 +219,13 @@ def test_the_oldest_spent_drop_makes_way_and_all_go_after_30_days(realm, ada, bo
     assert kept() == [fourth, lasting]
     wait(realm, seconds=120)
     assert kept() == [lasting]
+
+
+def test_a_purge_after_a_long_stop_leaves_no_notice_behind(realm, ada, bo):
+    leave(ada, "bo")
+    realm.console(lambda ctx: purge_drops(replace(ctx, now=ctx.after(limits.YEAR))))
+    wait(realm, days=365)
+    assert bo.inbox() == realm.rows("drops") == []
 
 
 def test_agents_cannot_wake_each_other_with_drops_for_ever(realm, ada, claude, codex, monkeypatch):

@@ -100,6 +100,7 @@ def test_a_webhook_passes_the_gate_and_can_do_nothing_else(realm, ada, bo, claud
     ada("channel.ban", channel="general", member="ci")
     assert "banned" in send(realm, first, {"text": "Banned"})[1]
     ada("webhook.delete", webhook=first["id"])
+    assert [it["id"] for it in bo.items("webhook.list")] == [made["id"], second["id"]]
     assert "no longer works" in send(realm, first, {"text": "Deleted"})[1]
     ada("member.deactivate", member="bo")
     assert "deactivated" in send(realm, second, {"text": "Gone"})[1]
