@@ -72,7 +72,10 @@ def test_work_waits_on_its_claimants_question_and_keeps_its_lease(ada, claude):
 
 def test_one_who_is_asked_from_a_private_channel_sees_the_question_alone(ada, bo):
     ada("channel.create", name="vault", visibility="private")
-    decision = ada("decision.ask", question="May I?", work=ada.task(channel="vault"), of=["bo"])
+    work = ada.task(channel="vault")
+    decision = ada("decision.ask", question="May I?", work=work, of=["bo"])
+    with refused(404):
+        bo("decision.list", work=work)
     seen = answer(bo, decision, "yes")
     assert [seen[name] for name in ("channel", "topic", "work")] == [None] * 3
     with refused(409, "closed already"):
