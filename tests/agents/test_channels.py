@@ -1,4 +1,6 @@
-from tests.agents.hosting import answer_first, attach, define, enable
+import pytest
+
+from tests.agents.hosting import answer_first, attach, define, enable, profile
 from tests.realms import refused
 
 
@@ -132,3 +134,17 @@ def test_a_run_shows_its_text_rendered_and_its_latest_tool_until_it_ends(ada, ru
     assert live["last_tool"] == "Edit"
     stopped = ada("run.stop", run=run.id)
     assert (stopped["draft_html"], stopped["last_tool"]) == ("", "")
+
+
+@pytest.mark.parametrize("operator_settings", [profile(workspaces={"api": "/srv/api"})])
+def test_a_tasks_branch_is_told_to_its_agent_and_stands_on_its_diff(ada, runner):
+    attach(ada, "rex")
+    ada("runtime.override", agent="rex", workspace="api")
+    first = ada.task(assignee="rex")
+    ada.task("Review it", assignee="rex", after=[first])
+    run = runner.take()
+    branch = run.job["worktree"]
+    assert f"your own branch, {branch}:" in run.prompt()
+    run.finish("Fixed", diff="+fix\n")
+    assert [it["name"] for it in ada.items("artifact.list", work=first)] == [f"Branch {branch}"]
+    assert f"It follows work [{first}]" in runner.turn()

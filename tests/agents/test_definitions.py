@@ -18,7 +18,7 @@ def test_a_draft_is_for_its_owners_eyes_only(ada, bo):
             ada(operation, **{name: "secret"})
     assert ada.post("@secret")["unknown_mentions"] == ["secret"]
     assert "secret" not in str([ada("agent.list"), ada("member.list", include_inactive=True)])
-    with refused(409, "must make it active"):
+    with refused(409, "crewroom agent activate secret"):
         enable(bo, "secret")
     bo("agent.activate", agent="secret", revision=1)
     assert [(it["owner"], it["state"]) for it in ada.items("agent.list")] == [("bo", "active")]

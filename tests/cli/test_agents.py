@@ -20,7 +20,11 @@ def test_an_agent_is_imported_activated_enabled_attached_and_archived(crewroom, 
     file.write_bytes(DEFINITION.replace("\n", "\r\n").encode("utf-8-sig"))
     assert "mean nothing here: color" in crewroom("agent", "import", file).stderr
     assert "draft" in crewroom("agent", "list").stdout
-    crewroom("agent", "activate", "@Rex")
+    attach = ("agent", "attach", "rex", "general")
+    assert "crewroom agent activate rex" in crewroom(*attach, code=Exit.CONFLICT).stderr
+    assert "crewroom agent enable rex" in crewroom("agent", "activate", "@Rex").stderr
+    assert "crewroom agent enable rex" in crewroom(*attach, code=Exit.CONFLICT).stderr
+    assert crewroom("members").stdout.split()[-1] == "hosted"
 
     exported = crewroom("agent", "export", "rex").stdout
     crewroom("agent", "import", "-", "--revise", "rex", stdin=exported.replace("brief", "kind"))
@@ -94,3 +98,10 @@ def test_a_run_is_listed_inspected_redirected_and_counted(crewroom, ada):
     assert "Rest" in runner.turn("Resting")
     assert "2 of 10 runs a day" in crewroom("agent", "usage").stdout
     assert crewroom.json("agent", "usage")["items"][0]["runs"] == 2
+
+
+def test_attaching_on_anothers_runtime_says_who_is_to_agree(crewroom, ada, bo):
+    define(ada)
+    enable(bo)
+    said = crewroom("agent", "attach", "rex", "general", "--sponsor", "bo").stderr
+    assert "@bo has been asked" in said

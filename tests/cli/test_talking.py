@@ -176,3 +176,10 @@ def test_a_notice_needs_no_sender_and_no_message(ada, bo, capsys):
     nothing = dict.fromkeys(["sender", "channel", "topic", "message"])
     show_notice(ada.inbox()[0] | nothing | {"reason": "assigned", "work": 7})
     assert re.fullmatch(r"assigned  [\d :-]+  work 7\n  │ @ada look\n", capsys.readouterr().out)
+
+
+def test_a_channel_is_created_for_the_realm_or_in_private(crewroom, bo):
+    assert crewroom("channels", "create", "api", "The service").stdout == "Created #api\n"
+    crewroom("channels", "create", "plans", "--private")
+    seen = {each["name"]: each["description"] for each in bo.items("channel.list")}
+    assert (seen["api"], "plans" in seen) == ("The service", False)

@@ -51,7 +51,7 @@ def at_terminal(crewroom, arguments, prompt, typed, meanwhile=lambda: None):
     return process.returncode, re.sub(r"\x1b\[[\d;]*m", "", shown.decode())
 
 
-def test_a_task_is_created_steered_claimed_and_completed(crewroom, claude):
+def test_a_task_is_created_steered_claimed_and_completed(crewroom, ada, claude):
     made = crewroom(
         "work", "create", "Fix", "it", "-i", "-", "--for", "@Claude", stdin="All\r\nof it"
     )
@@ -72,7 +72,10 @@ def test_a_task_is_created_steered_claimed_and_completed(crewroom, claude):
     shown = crewroom("work", "show", 1).stdout
     for words in ("│ Fixed", "│ https://example.org/pull/7", "│ No disk", "completed by @claude"):
         assert words in shown
+    assert crewroom(*remedy(crewroom, "Read")).stdout == "https://example.org/pull/7\n"
     crewroom(*remedy(crewroom, "Keep"))
+    ada("artifact.add", work=1, diff="+café\r\n")
+    assert crewroom("work", "artifact", 2).stdout_bytes == "+café\r\n".encode()
     assert crewroom.json("work", "show", 1)["artifacts"][0]["state"] == "kept"
     assert crewroom.json("work")["items"] == []
     assert len(crewroom.json("work", "list", "--all")["items"]) == 1

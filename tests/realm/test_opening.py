@@ -44,6 +44,7 @@ def test_settings_as_people_type_and_save_them_read_as_clean_ones(home):
         ('port = "many"', "port is wrong"),
         ('public_url = "crew.example.org"', "scheme and a host"),
         ('public_url = "http://crew.example.org"', "unencrypted.*plain_http = true"),
+        ('[profiles.x]\nbackend = "claude"\ndatabase = ""', "Put database above the first"),
         ('home = "/srv/crew"', "no setting 'home'"),
         ("port =\u00a01", "line 1, column 7.*no-break space"),
         ("host = \u201cx\u201d", "left double quotation mark"),

@@ -169,6 +169,7 @@ def test_a_task_gets_a_worktree_and_only_the_variables_that_its_profile_names(ad
     instruction = script(["sh", "echo two >a; env | cut -d= -f1"])
     task = ada.task(instruction=instruction, assignee="helper", channel="general")
     assert set(talk.answer(task).split()) - {"PWD"} == {
+        *(f"GIT_{role}_{it}" for role in ("AUTHOR", "COMMITTER") for it in ("NAME", "EMAIL")),
         "HOME",
         "LANG",
         "NAMED_KEY",

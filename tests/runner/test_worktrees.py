@@ -73,3 +73,8 @@ def test_a_repository_without_a_commit_gets_a_remedy(operator):
     shell(operator, "git init -q empty")
     with pytest.raises(Trouble, match="no commit to branch from"):
         run("", workspace=operator / "empty", worktree="crewroom/7")
+
+
+def test_an_agent_commits_under_its_own_handle(api):
+    run("echo two >a; git commit -qam 2", workspace=api, worktree="crewroom/7", agent="rex")
+    assert shell(api, "git log -1 --format='%an %cn' crewroom/7") == "rex rex\n"

@@ -164,3 +164,13 @@ def test_verifying_gives_the_exact_payload(ada, tools, through):
     tools("claim", do="complete", **claim, result="Sent")
     cleanup = held(tools.go_on(tools("act", action=1)["next"]))
     assert tools("claim", do="verify", **cleanup)["tool"] == "archive"
+
+
+def test_a_claimant_is_led_to_the_diff_of_what_came_before_and_reads_it_as_text(ada, tools):
+    first, diff = ada.claim(work=ada.task()), "+café\n" * 4000
+    ada("artifact.add", work=first["work"], diff=diff)
+    ada("work.complete", **first, result="Written")
+    ada.task("Review it", after=[first["work"]])
+    before = tools.go_on(tools("claim")["next"])
+    start = tools.go_on(before["artifacts"][0]["next"])
+    assert start["text"] + tools.go_on(start["more"])["text"] == diff

@@ -132,7 +132,10 @@ def attach(ctx: Context, request: Attach) -> Attachment:
     agent = access_active_member(ctx, access_agent(ctx, request.agent).id)
     sponsor = access_active_member(ctx, request.sponsor or ctx.actor.id)
     if (runtime := runtime_of(ctx, agent.id, sponsor.id)) is None:
-        raise Conflict(f"@{sponsor.handle} has not enabled @{agent.handle}. A sponsor must.")
+        raise Conflict(
+            f"@{sponsor.handle} has not enabled @{agent.handle}, as a sponsor must. They do that "
+            f"on its page, or with: crewroom agent enable {agent.handle}"
+        )
     if not may_read(ctx, sponsor.id, channel.id):
         raise Conflict(f"@{sponsor.handle} cannot read #{channel.name}. Add them first.")
     _remove(ctx, channel.id, agent.id)

@@ -148,7 +148,8 @@ def finish(ctx: Context, request: Finish, answer: Draft | None) -> Done:
     _note(ctx, run, item, request)
     item = load_item(ctx, item.id, lock=False)
     if request.diff.strip() and (task_id := load_topic(ctx, run.topic_id).work_id):
-        artifacts.add_diff(ctx, task_id, request.diff)
+        branch = run.launch["branch"]  # whoever is to merge it learns the name here
+        artifacts.add_diff(ctx, task_id, request.diff, f"Branch {branch}" if branch else "")
     if request.ending is Ending.INTERRUPTED:
         let_go(ctx, item, "released", "Its runner stopped.")
         return Done()

@@ -22,7 +22,7 @@ from crewroom.agents.tables import runtimes
 from crewroom.chat.channels import open_direct
 from crewroom.chat.gate import EnteringDirect
 from crewroom.kernel.errors import Conflict, Forbidden, Invalid
-from crewroom.members.directory import OneMember
+from crewroom.members.directory import OneMember, access_active_member
 from crewroom.members.models import MemberState
 from crewroom.members.rights import require_person
 from crewroom.operations.actor import Scope
@@ -108,8 +108,9 @@ def enable(ctx: Context, request: Enable) -> Runtime:
     """Have an agent run for you on a profile, with a private conversation and memory."""
     require_person(ctx, "enable an agent")
     agent = access_agent(ctx, request.agent)
-    if agent.state != MemberState.ACTIVE:
-        raise Conflict(f"@{agent.handle} is {agent.state}. Its owner must make it active first.")
+    if agent.state == MemberState.ARCHIVED:
+        raise Conflict(f"@{agent.handle} is archived. Its owner must restore it first.")
+    access_active_member(ctx, agent.id)
     access_profile(ctx, request.profile)
     values = {"profile": request.profile, "state": RuntimeState.ENABLED.value}
     if runtime := runtime_of(ctx, agent.id, ctx.actor.id):

@@ -92,12 +92,21 @@ def _has_nothing_to_hear(ctx: Context, run: Row) -> bool:
     return not readable_messages(ctx, [cue.message_id for cue in cues])
 
 
+def _conversation_mark(ctx: Context, run: Row) -> str:
+    return ctx.realm.vault.derive("conversation", str(run.conversation_id).encode()).hex()[:12]
+
+
 def _launch(ctx: Context, run: Row, runtime: Row, profile: Profile) -> dict[str, Any]:
     chosen = choices_of(ctx, runtime, profile).model_dump(mode="json")
     launch = chosen | {"profile": runtime.profile, "revision": runtime.revision}
     # A session is rebuilt when any of this changes, so that no old instructions linger in it.
     basis = [launch | {"timeout": None}, profile.command, runner_of(ctx).name]
-    return launch | {"basis": digest_of(basis)}
+    workspace = profile.workspaces.get(chosen["workspace"])
+    task_id = load_topic(ctx, run.topic_id).work_id  # later turns about a task share its worktree
+    branch = None
+    if workspace and workspace.worktrees and task_id:
+        branch = f"crewroom/work-{task_id}-{_conversation_mark(ctx, run)[:4]}"
+    return launch | {"basis": digest_of(basis), "branch": branch}
 
 
 def _start(ctx: Context, run: Row, runtime: Row, item: Row, public_key: str | None) -> Job:
@@ -119,14 +128,12 @@ def _start(ctx: Context, run: Row, runtime: Row, item: Row, public_key: str | No
     ctx.db.update(runs, run.id, spoke=False, problem=None, draft="", **attempt)
     workspace = profile.workspaces.get(launch["workspace"])
     every = {it.path for each in all_profiles(ctx).values() for it in each.workspaces.values()}
-    name = ctx.realm.vault.derive("conversation", str(run.conversation_id).encode()).hex()[:12]
-    task_id = load_topic(ctx, run.topic_id).work_id  # later turns about a task share its worktree
     return Job(
         run=run.id,
         token=token_of(ctx, item),
         credential=credential,
         agent=run.agent,
-        conversation=f"{run.agent}-{name}",
+        conversation=f"{run.agent}-{_conversation_mark(ctx, run)}",
         session=run.session if run.session_basis == launch["basis"] else None,
         backend=launch["backend"],
         command=profile.command,
@@ -135,9 +142,7 @@ def _start(ctx: Context, run: Row, runtime: Row, item: Row, public_key: str | No
         env=profile.env,
         programs=profile.programs,
         workspace=workspace and workspace.path,
-        worktree=f"crewroom/work-{task_id}-{name[:4]}"
-        if workspace and workspace.worktrees and task_id
-        else None,
+        worktree=launch["branch"],
         hidden=sorted(every - {workspace and workspace.path}),
     )
 

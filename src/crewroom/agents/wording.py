@@ -20,7 +20,7 @@ from crewroom.kernel import limits
 from crewroom.members.directory import reader
 from crewroom.operations.context import Context
 from crewroom.store.statement import Row, Statement, param
-from crewroom.work.access import access_item
+from crewroom.work.access import access_item, show_item
 from crewroom.work.models import WorkKind
 
 SILENT = "[silent]"
@@ -65,6 +65,9 @@ def _briefing(run: Row, briefing: Briefing) -> str:
     rules = briefing.summary and f"\nAbout this channel: {briefing.summary}"
     for tag, text in (("realm-rules", briefing.realm), ("channel-rules", briefing.text)):
         rules += text and "\n" + _fenced(tag, text)
+    worktree = ""
+    if branch := run.launch["branch"]:
+        worktree = f" In a git repository you are on your own branch, {branch}: commit your work."
     return (
         f"You are @{run.agent}, a member of a Crewroom team. This is {place} "
         f"(channel {run.channel}, topic {_json(run.topic)}). Your last words "
@@ -74,7 +77,7 @@ def _briefing(run: Row, briefing: Briefing) -> str:
         f"{{agent, task}} to hand work to {others} (then end your turn: the result resumes you), "
         f"work.list {{parent: {run.id}}} and work.cancel {{work}} for what you handed on, "
         "memory.add {text} and memory.list {query}, run.propose_task {title} for a person, and "
-        f"run.share {{channel, text}} to post elsewhere.{rules}"
+        f"run.share {{channel, text}} to post elsewhere.{worktree}{rules}"
     )
 
 
@@ -167,6 +170,8 @@ def pieces_for(ctx: Context, run: Row, cues: list[Row], fresh: bool) -> Iterator
         else:
             about = {"work": task.id, "title": task.title, "from": task.creator}
             lead = "Do this task. Your answer becomes its result.\n"
+            if after := show_item(ctx, task).after:
+                lead += f"It follows work {after}. The work tool gives their results and diffs.\n"
             yield Piece(f"work {task.id}", lead + _fenced("task", task.instruction, **about))
     if run.kind == WorkKind.FEED:
         item = access_item(ctx, run.id)

@@ -147,7 +147,10 @@ def activate(agent: str, revision: int | None, as_json: bool) -> None:
     if revision is None:
         newest = realm.call("agent.revisions", {"agent": agent, "limit": 1})
         revision = newest["items"][0]["revision"]
-    _report(realm.call("agent.activate", {"agent": agent, "revision": revision}), as_json)
+    active = realm.call("agent.activate", {"agent": agent, "revision": revision})
+    _report(active, as_json)
+    if not (as_json or active["enabled_by"]):
+        remark(f"Have it run for you: crewroom agent enable {active['handle']}")
 
 
 @agent.command()
@@ -179,7 +182,7 @@ def enable(as_json: bool, **fields: Any) -> None:
         if not names:
             raise Conflict(
                 "You have no profile to run it on. An owner adds one on the Agents page, "
-                "or in crewroom.toml."
+                "or in crewroom.toml, and then restarts the server."
             )
         if len(names) > 1:
             raise Invalid(f"Name a profile: {', '.join(names)}.")
@@ -245,6 +248,8 @@ def attach(as_json: bool, **fields: Any) -> None:
     it = as_caller().call("agent.attach", fields)
     line = f"@{it['agent']} is {it['status']}, sponsored by @{it['sponsor']}. {it['trouble'] or ''}"
     print_json(it) if as_json else say(line.strip())
+    if it["status"] == "pending" and not as_json:
+        remark(f"@{it['sponsor']} has been asked to agree, and finds that in attention.")
 
 
 @agent.command()

@@ -48,6 +48,8 @@ def _show(row: Json) -> None:
     show_words(row["title"], "bold")
     show_words(row["detail"])
     remedies = {each["label"]: _command(each) for each in row["remedies"]}
+    if row["artifact"]:
+        remedies = {"Read": f"crewroom work artifact {row['artifact']}"} | remedies
     remedies = remedies or {"Dismiss": f"crewroom attention dismiss {row['id']}"}
     for label, command in remedies.items():
         say(f"  {label + ':':{max(map(len, remedies)) + 1}} {command}")

@@ -9,6 +9,7 @@ import click
 
 from crewroom.cli.printing import remark, say
 from crewroom.cli.serve import database_option, home_option
+from crewroom.kernel.home import SETTINGS
 
 if TYPE_CHECKING:
     from crewroom.realm.backup.archive import Manifest
@@ -85,6 +86,11 @@ def restore(
         "Passwords, tokens and members are as they were then, so what was revoked since works "
         "again. Before you let others in, revoke or deactivate it anew, on the Members page."
     )
+    if database:
+        say(
+            f"To serve it, put that URL as database at the top of {settings.home / SETTINGS}, "
+            "or give crewroom serve the same --database."
+        )
     if restored.unknown:
         say(f"Actions that may have happened since: {restored.unknown}. See: crewroom attention")
     if restored.settings:

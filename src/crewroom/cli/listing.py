@@ -11,6 +11,7 @@ from crewroom.cli.printing import json_option, print_json, remark, say
 from crewroom.client.reading import every
 from crewroom.client.transport import Json
 from crewroom.kernel import limits
+from crewroom.kernel.errors import Invalid
 
 
 def _list(
@@ -58,16 +59,33 @@ def _member(member: Json) -> Sequence[object]:
     if member["kind"] == "agent":
         what = f"agent of @{member['person']}" if member["person"] else "agent"
     activity = "stuck at a prompt" if member["activity"] == "prompt" else member["activity"]
-    presence = (activity or "connected") if member["connected"] else "not connected"
+    absent = "hosted" if member["hosted"] else "not connected"
+    presence = (activity or "connected") if member["connected"] else absent
     status = ": ".join(filter(None, [member["status"], member["note"]]))
     return f"@{member['handle']}", what, presence, status
 
 
-@click.command()
+@click.group(invoke_without_command=True)
 @json_option
-def channels(as_json: bool) -> None:
-    """List the channels that you may read, with unread counts."""
-    _list(every(as_caller(), "channel.list"), as_json, "CHANNEL UNREAD ACCESS ABOUT", _channel)
+@click.pass_context
+def channels(ctx: click.Context, as_json: bool) -> None:
+    """List the channels that you may read, with unread counts, or create one."""
+    if ctx.invoked_subcommand is None:
+        _list(every(as_caller(), "channel.list"), as_json, "CHANNEL UNREAD ACCESS ABOUT", _channel)
+    elif as_json:
+        raise Invalid(f"Put --json last: crewroom channels {ctx.invoked_subcommand} ... --json")
+
+
+@channels.command()
+@click.argument("name")
+@click.argument("description", default="")
+@click.option("--private", is_flag=True, help="Only those whom you add can read it.")
+@json_option
+def create(private: bool, as_json: bool, **fields: str) -> None:
+    """Create a channel, which you own."""
+    visibility = "private" if private else "realm"
+    channel = as_caller().call("channel.create", {**fields, "visibility": visibility})
+    print_json(channel) if as_json else say(f"Created #{channel['name']}")
 
 
 @click.command()

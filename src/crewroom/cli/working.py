@@ -1,5 +1,6 @@
 """`crewroom work`: planning tasks, and doing them."""
 
+import base64
 import sys
 from typing import Any
 
@@ -16,7 +17,7 @@ from crewroom.cli.arguments import (
 from crewroom.cli.exits import Exit
 from crewroom.cli.identity import as_caller
 from crewroom.cli.listing import show_page
-from crewroom.cli.printing import json_option, local_time, print_json, remark, say
+from crewroom.cli.printing import inert, json_option, local_time, print_json, remark, say
 from crewroom.client.reading import every
 from crewroom.client.transport import Json
 from crewroom.kernel import limits
@@ -102,6 +103,22 @@ def show(work: int, as_json: bool) -> None:
         from crewroom.cli.details import show_work
 
         show_work(item, history, artifacts)
+
+
+@work.command()
+@click.argument("artifact", metavar="ID", type=int)
+@json_option
+def artifact(artifact: int, as_json: bool) -> None:
+    """Print a diff, a file or a link that a task produced. A pipe gets it exactly."""
+    found = as_caller().call("artifact.get", {"artifact": artifact})
+    if as_json:
+        print_json(found)
+    elif found["url"]:
+        say(found["url"])
+    else:
+        content = base64.b64decode(found["content"])
+        shown = inert(content.decode(errors="replace")) if sys.stdout.isatty() else content
+        click.echo(shown, nl=False)
 
 
 @work.command()

@@ -82,6 +82,11 @@ def access_member(ctx: Context, ref: int | str) -> Row:
 
 def access_active_member(ctx: Context, ref: int | str) -> Row:
     member = access_member(ctx, ref)
+    if member.state == MemberState.DRAFT:  # which only its owner sees
+        raise Conflict(
+            f"@{member.handle} is still a draft. Activate it on its page, or with: "
+            f"crewroom agent activate {member.handle}"
+        )
     if member.state != MemberState.ACTIVE:
         raise Conflict(f"@{member.handle} is {member.state}. Pick another member.")
     return member

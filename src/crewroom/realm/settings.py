@@ -137,6 +137,8 @@ def _describe(error: ValidationError) -> str:
     if steps[0] == "connectors":
         del steps[2:3]  # the connector's kind
     name = ".".join(steps)
+    if fault["type"] == "extra_forbidden" and steps[-1] in Settings.model_fields:
+        return f"{home.SETTINGS} has no setting {name!r}. Put {steps[-1]} above the first [table]."
     if fault["type"] == "extra_forbidden":
         return f"{home.SETTINGS} has no setting {name!r}. The reference lists those that it has."
     places = (

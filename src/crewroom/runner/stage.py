@@ -156,6 +156,9 @@ class Stage:
         # A relative entry would let the workspace supply the client's own programs.
         search = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
         usual = {"LANG": os.environ.get("LANG") or "C.UTF-8"}
+        for role in ("AUTHOR", "COMMITTER"):  # its home has no git config, and a commit needs these
+            usual[f"GIT_{role}_NAME"] = self._job.agent
+            usual[f"GIT_{role}_EMAIL"] = f"{self._job.agent}@crewroom.invalid"
         named = {name: os.environ[name] for name in self._job.env if name in os.environ}
         own = {"PATH": search, "HOME": str(self._home), "TMPDIR": str(temporary)}
         return usual | named | own | self.setup.env

@@ -41,6 +41,7 @@ class Page(BaseModel, Generic[T]):
 class Member(BaseModel):
     handle: str
     kind: str
+    hosted: bool = False  # it is started when it is needed, so is never connected
     connected: bool = False
     activity: str | None = None
     status: str | None = None

@@ -119,6 +119,12 @@ def test_doctor_names_each_fault_and_connect_mends_it(machine, ada):
     assert wrongs(machine) == []
 
 
+def test_doctor_notices_settings_that_the_server_has_not_read(machine, lite, ada):
+    assert "settings" not in [each["subject"] for each in findings(machine)]
+    (lite.home / "crewroom.toml").write_text("write_rate = 5")
+    assert "Restart crewroom serve." in [each["remedy"] for each in findings(machine)]
+
+
 def test_doctor_says_when_agents_can_read_the_realms_home(machine, lite, ada):
     approvals = findings(machine)[-1]
     assert (approvals["subject"], approvals["verdict"]) == ("approvals", "note")

@@ -14,7 +14,7 @@ from crewroom import CONTRACT
 from crewroom.client.logins import given_token, own_server, realm_url, saved_login
 from crewroom.client.transport import Transport
 from crewroom.kernel.errors import Refusal
-from crewroom.kernel.home import find_home
+from crewroom.kernel.home import SERVER, SETTINGS, find_home
 from crewroom.kernel.limits import PAGE
 from crewroom.toolbox.bridge.inside import enclosing_clients
 from crewroom.toolbox.bridge.links import CLIENTS, REALM, Link, find_link
@@ -36,6 +36,7 @@ def examine() -> Iterator[Finding]:
         yield realm
     if realm.verdict == "ok":
         yield from _issuance(url)
+        yield from _unread_settings(url)
     if realm.verdict == "ok" and not enclosing_clients():  # an agent leaves the login alone
         yield from _login(url)
     homes = [find_home()]
@@ -84,6 +85,15 @@ def _issuance(url: str) -> Iterator[Finding]:
     elif missing := policy["missing"]:
         text = f"Since an upgrade, credentials lack {len(missing)} of the operations, such as "
         yield Finding("policy", "wrong", f"{text}{missing[0]}.", remedy)
+
+
+def _unread_settings(url: str) -> Iterator[Finding]:
+    home = find_home()
+    with contextlib.suppress(OSError):  # no settings, or the server is elsewhere
+        changed, started = ((home / name).stat().st_mtime for name in (SETTINGS, SERVER))
+        if changed > started and own_server(url, home):
+            text = f"{home / SETTINGS} has changed since the server started."
+            yield Finding("settings", "note", text, "Restart crewroom serve.")
 
 
 def _login(url: str) -> Iterator[Finding]:

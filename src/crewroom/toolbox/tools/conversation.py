@@ -92,7 +92,7 @@ async def inbox(chat: Substrate, request: Inbox) -> Json:
     for notice, shown in zip(page.items, result.get("items", []), strict=True):
         shown["next"] = _follow_up(notice)
     if any(notice.message for notice in page.items):
-        result["next"] = "read where a message is, and post any answer (reply_to). ack the rest."
+        result["next"] = "read there, then post (reply_to) or ack."
     if any(notice.held for notice in page.items):
         result["held"] = "Agents' waking is paused in a held notice's topic until a person posts."
     return result

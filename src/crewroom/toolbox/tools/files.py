@@ -2,6 +2,7 @@
 
 import re
 from base64 import b64decode, b64encode
+from typing import Annotated
 
 from pydantic import Field
 
@@ -9,6 +10,7 @@ from crewroom.kernel import limits
 from crewroom.kernel.errors import Invalid
 from crewroom.substrates.port import Feature, Json, Substrate
 from crewroom.toolbox.tools.declaration import Arguments, Id, Name, tool
+from crewroom.toolbox.tools.relaying import pick
 from crewroom.toolbox.tools.results import BUDGET, THEIRS, Picture, clip, step
 
 _ROOM = BUDGET - 2000
@@ -23,6 +25,7 @@ _PICTURES = {
 
 class Files(Arguments):
     file: Id | None = Field(None, description="Id of the file to get")
+    artifact: Annotated[Id | None, Feature.WORK] = None
     offset: int = Field(0, ge=0)
     name: Name = None
     text: str | None = None
@@ -34,9 +37,10 @@ async def files(chat: Substrate, request: Files) -> Json | Picture:
     """Get a file's content by id. Or upload one, with name and text or base64 (never a path), and
     attach its id with post."""
     contents = [each for each in (request.text, request.base64) if each is not None]
-    if request.file is not None and not contents:
-        return await _get(chat, request.file, request.offset)
-    if request.file is not None or request.name is None or len(contents) != 1:
+    wanted = request.model_dump(include={"file", "artifact"}, exclude_none=True)
+    if len(wanted) == 1 and not contents:
+        return await _get(chat, wanted, request.offset)
+    if wanted or request.name is None or len(contents) != 1:
         raise Invalid("Give file to get one. To upload, give name and either text or base64.")
     file = await chat.upload(request.name, _content(request))
     return file.model_dump() | {"next": "Nobody sees it until you post it in files."}
@@ -51,9 +55,17 @@ def _content(request: Files) -> bytes:
         raise Invalid("base64 does not decode. Encode the file's bytes, or give text.") from None
 
 
-async def _get(chat: Substrate, file_id: Id, offset: int) -> Json | Picture:
-    file, content = await chat.download(file_id)
-    about = THEIRS | file.model_dump()
+async def _fetch(chat: Substrate, wanted: Json) -> tuple[Json, bytes]:
+    if "artifact" in wanted:
+        found = await chat.call("artifact.get", wanted)
+        return pick(found, "id work kind name url"), b64decode(found["content"] or "")
+    file, content = await chat.download(wanted["file"])
+    return file.model_dump(), content
+
+
+async def _get(chat: Substrate, wanted: Json, offset: int) -> Json | Picture:
+    about, content = await _fetch(chat, wanted)
+    about = THEIRS | about
     for media_type, start in _PICTURES.items():
         if len(content) <= _PICTURE_SIZE and re.match(start, content, re.DOTALL):
             return Picture(about, media_type, content)
@@ -65,6 +77,6 @@ async def _get(chat: Substrate, file_id: Id, offset: int) -> Json | Picture:
         raise Invalid(f"Its {field} has {len(whole)} characters. Give a lower offset.")
     about[field] = clip(whole[offset:], _ROOM)
     if (end := offset + len(about[field])) < len(whole):
-        rest = step("files", file=file.id, offset=end)
+        rest = step("files", **wanted, offset=end)
         about["more"] = f"Cut at {end} of {len(whole)} characters. Go on: {rest}"
     return about

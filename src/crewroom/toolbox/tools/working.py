@@ -102,7 +102,10 @@ async def _get(chat: Substrate, which: Json, offset: int) -> Json:
     item = await look_at(chat, "work", which)
     result = THEIRS | _item(item, offset)
     artifacts = await chat.call("artifact.list", which | {"limit": 5})
-    result["artifacts"] = [pick(each, "id kind name state") for each in artifacts["items"]]
+    result["artifacts"] = [
+        pick(each, "id kind name state") | {"next": step("files", artifact=each["id"])}
+        for each in artifacts["items"]
+    ]
     if artifacts["more"]:
         result["all_artifacts"] = step("call", operation="artifact.list", arguments=which)
     if Feature.HOSTED in chat.features:
@@ -136,7 +139,7 @@ async def claim(chat: Substrate, request: Claim) -> Json:
         shown = overlaps[: fitting(overlaps, BUDGET - 1000)]
         more = f"{len(overlaps)} overlap in all." if shown != overlaps else None
         return THEIRS | {"overlaps": shown, "more": more, "next": answer["next"]}
-    return THEIRS | pick(answer, "id state reason")
+    return (THEIRS if answer["reason"] else {}) | pick(answer, "id state reason")
 
 
 async def _take(chat: Substrate, request: Claim) -> Json:
@@ -151,6 +154,8 @@ async def _take(chat: Substrate, request: Claim) -> Json:
         answer["next"] += await _how_to_idle(chat)
     elif not answer["token"]:
         answer["work"] = await look_at(chat, "work", {"work": answer["work"]["id"]})
+    elif after := answer["work"]["after"]:
+        answer["next"] += f" Each item in after has a result, as in: {step('work', work=after[0])}"
     return THEIRS | answer | {"work": answer["work"] and _item(answer["work"])}
 
 
