@@ -63,7 +63,7 @@ def test_the_hot_paths_run_as_many_statements_however_much_there_is(lite, statem
         "page": 6,
         "channels": 2,
         "topics": 2,
-        "inbox": 3,
+        "inbox": 2,
         "search": 6,
         "attention": 13,
         "events": 6,
