@@ -1,3 +1,4 @@
+from tests.agents import hosting
 from tests.chat.test_search import marked
 from tests.feeds.tending import sweep
 from tests.realms import refused
@@ -14,3 +15,18 @@ def test_a_card_is_found_as_last_written_by_those_who_may_see_its_feed(ada, bo, 
         marked(bo, "in:inbox", among="cards")
     sweep(ada, claude, invoice="Please pay now")
     assert marked(ada, "friday", among="cards") == [hit]
+
+
+def test_a_shared_feed_is_for_people_and_a_bound_agents_run_only_if_it_is_for_that_feed(
+    realm, feed, ada, bo, claude, codex
+):
+    realm.reconfigure(**hosting.profile())
+    snapshot = sweep(ada, claude, rent="Is Friday fine?")["rent"]
+    ada("feed.update", feed=feed, channel="general")
+    hosting.attach(ada, "rex")
+    ada("feed.bind", feed=feed, agent="rex")
+    bo.post("@rex what is in Ada's mail?")
+    assert bo("snapshot.get", snapshot=snapshot)["key"] == "rent"
+    for agent in (codex, hosting.Runner(ada).take().agent):
+        with refused(404):
+            agent("snapshot.get", snapshot=snapshot)

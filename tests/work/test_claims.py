@@ -172,12 +172,13 @@ def test_a_paused_agent_is_not_woken_and_claims_nothing_until_a_person_resumes_i
 def test_work_is_not_claimed_from_outside_its_channel_or_under_a_ban(ada, claude, codex):
     ada("channel.create", name="vault", visibility="private")
     ada("channel.create", name="ops")
-    ada("channel.ban", channel="ops", member="claude")
     ada.task(channel="vault")
-    work = ada.task(channel="ops")
+    work = claude.task(channel="ops")
+    ada("channel.ban", channel="ops", member="claude")
     assert claude("work.claim")["status"] == "idle"
-    with refused(403, code="banned"):
-        claude("work.claim", work=work)
+    for operation in ("work.claim", "work.cancel"):
+        with refused(403, code="banned"):
+            claude(operation, work=work)
     assert codex.claim()["work"] == work
 
 
