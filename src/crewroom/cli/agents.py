@@ -13,7 +13,7 @@ from crewroom.cli.arguments import (
     topic_option,
 )
 from crewroom.cli.identity import as_caller
-from crewroom.cli.listing import show_page
+from crewroom.cli.pages import show_rows, whole
 from crewroom.cli.printing import json_option, local_time, print_json, remark, say
 from crewroom.client.reading import every
 from crewroom.client.transport import Json
@@ -52,9 +52,9 @@ def _report(it: Json, as_json: bool) -> None:
 @json_option
 def list_agents(as_json: bool) -> None:
     """List the hosted agents, with your own drafts."""
-    page = {"items": list(every(as_caller(), "agent.list")), "more": False, "cursor": None}
+    page = whole(every(as_caller(), "agent.list"))
     if_empty = "No hosted agents. Define one: crewroom agent import FILE"
-    show_page(page, as_json, "AGENT STATE OWNER REVISION NAME", _row, if_empty)
+    show_rows(page, as_json, "AGENT STATE OWNER REVISION NAME", _row, if_empty)
 
 
 @agent.command()
@@ -124,7 +124,7 @@ def _revision_row(it: Json) -> list[object]:
 def revisions(as_json: bool, **fields: Any) -> None:
     """List your agent's revisions, newest first."""
     page = as_caller().call("agent.revisions", fields)
-    show_page(page, as_json, "REVISION SAVED STATE", _revision_row, "No more revisions.")
+    show_rows(page, as_json, "REVISION SAVED STATE", _revision_row, "No more revisions.")
 
 
 @agent.command()

@@ -10,7 +10,7 @@ from crewroom.cli import completion
 from crewroom.cli.arguments import at_terminal, cursor_option, duration, id_argument, limit_option
 from crewroom.cli.exits import Exit
 from crewroom.cli.identity import as_caller
-from crewroom.cli.listing import show_page
+from crewroom.cli.pages import show_rows
 from crewroom.cli.printing import json_option, local_time, print_json, remark, say, spelled_out
 from crewroom.client.transport import Json
 from crewroom.kernel.errors import Conflict, Invalid
@@ -29,12 +29,16 @@ def _show(action: Json) -> None:
     show_action(action)
 
 
-def _confirm(action: Json, question: str, as_json: bool) -> None:
+def require_someone_to_ask(action: Json, as_json: bool) -> None:
     if as_json or not at_terminal():
         raise Invalid(
             "With --json or without a terminal, nobody can be asked. "
             f"Review it with crewroom action show {action['id']}, and give its --digest."
         )
+
+
+def _confirm(action: Json, question: str, as_json: bool) -> None:
+    require_someone_to_ask(action, as_json)
     _show(action)
     if not click.confirm(question):
         remark("Nothing was changed.")
@@ -58,7 +62,7 @@ def list_actions(state: str | None, as_json: bool, **paging: Any) -> None:
         return [it["id"], it["state"], f"@{it['proposer']}", it["connector"], it["label"]]
 
     page = as_caller().call("action.list", {"state": state or [], **paging})
-    show_page(page, as_json, "ID STATE FROM CONNECTOR LABEL", row, "No such actions.")
+    show_rows(page, as_json, "ID STATE FROM CONNECTOR LABEL", row, "No such actions.")
 
 
 @action.command()
@@ -123,7 +127,7 @@ def _grant_row(it: Json) -> list[object]:
 def grants(as_json: bool, **fields: Any) -> None:
     """List the grants in force."""
     page = as_caller().call("grant.list", fields)
-    show_page(page, as_json, "ID STATE FOR LASTS COVERS", _grant_row, "No grants.")
+    show_rows(page, as_json, "ID STATE FOR LASTS COVERS", _grant_row, "No grants.")
 
 
 @action.command()

@@ -44,6 +44,13 @@ def id_argument(name: str, complete: Callable[..., list[str]], required: bool = 
     return click.argument(name, metavar=shown, type=int, required=required, shell_complete=complete)
 
 
+def is_bare(ctx: click.Context, as_json: bool) -> bool:
+    """Whether a group was called with no subcommand. Only then does --json belong to it."""
+    if (below := ctx.invoked_subcommand) and as_json:
+        raise Invalid(f"Put --json last: crewroom {ctx.info_name} {below} ... --json")
+    return not below
+
+
 def at_terminal() -> bool:
     """Whether a person can be shown something and asked."""
     return sys.stdin.isatty() and sys.stdout.isatty()
@@ -63,6 +70,12 @@ def text_from_editor(text: str) -> str:
 
 def channel_argument(*, required: bool) -> _Decorator:
     return click.argument("channel", required=required, shell_complete=completion.channels)
+
+
+def channel_option(help: str) -> _Decorator:
+    return click.option(
+        "-c", "--channel", metavar="NAME", shell_complete=completion.channels, help=help
+    )
 
 
 def limit_option(default: int, least: int = 1) -> _Decorator:

@@ -7,8 +7,9 @@ import shlex
 import click
 
 from crewroom.cli import completion
-from crewroom.cli.arguments import at_terminal, duration, id_argument, text_or_stdin
+from crewroom.cli.arguments import at_terminal, duration, id_argument, is_bare, text_or_stdin
 from crewroom.cli.identity import as_caller
+from crewroom.cli.pages import whole
 from crewroom.cli.printing import json_option, local_time, print_json, remark, say
 from crewroom.client.reading import every
 from crewroom.client.transport import Json
@@ -61,15 +62,11 @@ def _show(row: Json) -> None:
 @click.pass_context
 def attention(ctx: click.Context, hidden: bool, as_json: bool) -> None:
     """Show what needs you, with the command for each remedy."""
-    if ctx.invoked_subcommand:
-        if as_json:
-            raise Invalid(
-                f"Put --json last: crewroom attention {ctx.invoked_subcommand} ... --json"
-            )
+    if not is_bare(ctx, as_json):
         return
     rows = list(every(as_caller(), "attention.list", {"include_hidden": hidden}))
     if as_json:
-        print_json({"items": rows, "more": False, "cursor": None})
+        print_json(whole(rows))
         return
     for number, row in enumerate(rows):
         if number:

@@ -9,6 +9,7 @@ from crewroom import CONTRACT, __version__
 from crewroom.cli import completion
 from crewroom.cli.arguments import key_option, read_stdin
 from crewroom.cli.identity import as_caller
+from crewroom.cli.pages import whole
 from crewroom.cli.printing import WANTS_JSON, json_option, print_json, say
 from crewroom.client.logins import realm_url
 from crewroom.client.transport import Json, Transport
@@ -84,7 +85,7 @@ def schema(ctx: click.Context, operation: str | None, as_json: bool) -> None:
         print_json(describe(find_operation(operation)).model_dump(mode="json"))
     else:
         items = [summarise(each).model_dump(mode="json") for each in declared.values()]
-        print_json({"items": items, "more": False, "cursor": None})
+        print_json(whole(items))
 
 
 @click.command()

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from crewroom.cli.approving import require_someone_to_ask
 from crewroom.cli.arguments import (
     at_terminal,
     cursor_option,
@@ -13,7 +14,7 @@ from crewroom.cli.arguments import (
     text_or_stdin,
 )
 from crewroom.cli.identity import as_caller
-from crewroom.cli.listing import show_page
+from crewroom.cli.pages import show_rows, whole
 from crewroom.cli.printing import json_option, print_json, remark, say
 from crewroom.client.reading import every
 from crewroom.client.transport import Json, Transport
@@ -152,8 +153,8 @@ def cards(feed: str, past: bool, as_json: bool, **paging: Any) -> None:
     if as_json:
         print_json(found)
         return
-    page = found if past else {"items": found["cards"], "more": False}
-    show_page(page, False, "CARD STATE TITLE", row, "No cards.")
+    page = found if past else whole(found["cards"])
+    show_rows(page, False, "CARD STATE TITLE", row, "No cards.")
     if found.get("waiting"):
         remark(f"Waiting for the next pass: {found['waiting']}. Begin it with feed review.")
 
@@ -187,11 +188,8 @@ def press(card: int, button: int, choice: str, digest: str | None, as_json: bool
     realm = as_caller()
     found = realm.call("card.get", {"card": card})
     action = next((it["action"] for it in found["buttons"][button - 1 : button]), None)
-    if action and not digest and (as_json or not at_terminal()):
-        raise Invalid(
-            "With --json or without a terminal, nobody can be asked. "
-            f"Review it with crewroom action show {action['id']}, and give its --digest."
-        )
+    if action and not digest:
+        require_someone_to_ask(action, as_json)
     _report(_press(realm, found, button, digest or None, choice), as_json)
 
 

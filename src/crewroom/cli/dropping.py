@@ -16,7 +16,7 @@ from crewroom.cli.arguments import (
     read_stdin,
 )
 from crewroom.cli.identity import as_caller
-from crewroom.cli.listing import show_page
+from crewroom.cli.pages import show_rows
 from crewroom.cli.printing import json_option, local_time, print_json, remark, say
 from crewroom.client.transport import Json
 from crewroom.kernel import limits
@@ -66,7 +66,7 @@ def list_drops(outbox: bool, agents: bool, as_json: bool, **paging: Any) -> None
         raise click.UsageError("Give either --outbox or --agents.")
     box = {} if agents else {"box": "outbox" if outbox else "inbox"}
     page = as_caller().call("drop.oversee" if agents else "drop.list", box | paging)
-    show_page(page, as_json, "ID KIND STATE FROM FOR OPENS EXPIRES", _row, "There are no drops.")
+    show_rows(page, as_json, "ID KIND STATE FROM FOR OPENS EXPIRES", _row, "There are no drops.")
 
 
 @drop.command()

@@ -7,7 +7,7 @@ import click
 from crewroom.cli import cards, completion
 from crewroom.cli.arguments import feed_argument, id_argument, text_from_editor, text_or_stdin
 from crewroom.cli.identity import as_caller
-from crewroom.cli.listing import show_page
+from crewroom.cli.pages import show_rows, whole
 from crewroom.cli.printing import json_option, local_time, print_json, remark, say
 from crewroom.client.reading import every
 from crewroom.client.transport import Json
@@ -23,7 +23,7 @@ def feed() -> None:
 
 
 def _all(operation: str, **arguments: Any) -> Json:
-    return {"items": list(every(as_caller(), operation, arguments)), "more": False, "cursor": None}
+    return whole(every(as_caller(), operation, arguments))
 
 
 @feed.command("list")
@@ -37,7 +37,7 @@ def list_feeds(as_json: bool) -> None:
         return [it["id"], it["name"], f"@{it['owner']}", agents, it["cron"], swept]
 
     if_empty = "No feeds. To begin: crewroom feed starts"
-    show_page(_all("feed.list"), as_json, "ID FEED OWNER AGENTS SCHEDULE SWEPT", row, if_empty)
+    show_rows(_all("feed.list"), as_json, "ID FEED OWNER AGENTS SCHEDULE SWEPT", row, if_empty)
 
 
 @feed.command()
@@ -48,7 +48,7 @@ def starts(as_json: bool) -> None:
     def row(it: Json) -> list[object]:
         return [it["name"], it["purpose"], ", ".join(it["connectors"]) or it["needs"]]
 
-    show_page(as_caller().call("feed.starts"), as_json, "START PURPOSE CONNECTOR", row, "None.")
+    show_rows(as_caller().call("feed.starts"), as_json, "START PURPOSE CONNECTOR", row, "None.")
 
 
 @feed.command()

@@ -1,41 +1,16 @@
 """`crewroom channels`, `topics`, `members` and `invite`: where to talk, and with whom."""
 
-from collections.abc import Callable, Iterable, Sequence
-from datetime import datetime
+from collections.abc import Sequence
 
 import click
 
-from crewroom.cli.arguments import channel_argument, existing_channel
+from crewroom.cli.arguments import channel_argument, existing_channel, is_bare
 from crewroom.cli.identity import as_caller
-from crewroom.cli.printing import json_option, print_json, remark, say
+from crewroom.cli.pages import show_rows, whole
+from crewroom.cli.printing import json_option, local_time, print_json, remark, say
 from crewroom.client.reading import every
 from crewroom.client.transport import Json
 from crewroom.kernel import limits
-from crewroom.kernel.errors import Invalid
-
-
-def _list(
-    items: Iterable[Json], as_json: bool, headings: str, row: Callable[[Json], Sequence[object]]
-) -> None:
-    if as_json:
-        print_json({"items": list(items), "more": False, "cursor": None})
-    else:
-        from crewroom.cli.layout import show_table
-
-        show_table(headings.split(), map(row, items))
-
-
-def show_page(
-    page: Json, as_json: bool, headings: str, row: Callable[[Json], Sequence[object]], if_empty: str
-) -> None:
-    if as_json:
-        print_json(page)
-    elif not page["items"]:
-        remark(if_empty)
-    else:
-        _list(page["items"], False, headings, row)
-        if page["more"]:
-            remark(f"\nThere are earlier ones: add --cursor {page['cursor']}")
 
 
 def _unread(place: Json) -> object:
@@ -70,10 +45,9 @@ def _member(member: Json) -> Sequence[object]:
 @click.pass_context
 def channels(ctx: click.Context, as_json: bool) -> None:
     """List the channels that you may read, with unread counts, or create one."""
-    if ctx.invoked_subcommand is None:
-        _list(every(as_caller(), "channel.list"), as_json, "CHANNEL UNREAD ACCESS ABOUT", _channel)
-    elif as_json:
-        raise Invalid(f"Put --json last: crewroom channels {ctx.invoked_subcommand} ... --json")
+    if is_bare(ctx, as_json):
+        page = whole(every(as_caller(), "channel.list"))
+        show_rows(page, as_json, "CHANNEL UNREAD ACCESS ABOUT", _channel, "No channels.")
 
 
 @channels.command()
@@ -95,14 +69,15 @@ def topics(channel: str | None, as_json: bool) -> None:
     """List topics, the most recently active first."""
     realm = as_caller()
     found = every(realm, "topic.list", {"channel": channel and existing_channel(realm, channel)})
-    _list(found, as_json, "CHANNEL TOPIC UNREAD STATE", _topic)
+    show_rows(whole(found), as_json, "CHANNEL TOPIC UNREAD STATE", _topic, "No topics yet.")
 
 
 @click.command()
 @json_option
 def members(as_json: bool) -> None:
     """List the people and agents, with who is connected."""
-    _list(every(as_caller(), "member.list"), as_json, "MEMBER ROLE PRESENCE STATUS", _member)
+    page = whole(every(as_caller(), "member.list"))
+    show_rows(page, as_json, "MEMBER ROLE PRESENCE STATUS", _member, "No members.")
 
 
 @click.command()
@@ -122,6 +97,6 @@ def invite(role: str, as_json: bool) -> None:
     if as_json:
         print_json(invitation)
     else:
-        ends = datetime.fromisoformat(invitation["expires_at"]).astimezone()
-        remark(f"One person can join as {role} with this link, until {ends:%Y-%m-%d %H:%M}:")
+        ends = local_time(invitation["expires_at"])
+        remark(f"One person can join as {role} with this link, until {ends}:")
         say(invitation["link"])

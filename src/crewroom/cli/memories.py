@@ -5,20 +5,19 @@ from typing import Any
 
 import click
 
-from crewroom.cli import completion
-from crewroom.cli.arguments import agent_argument, cursor_option, limit_option, text_or_stdin
+from crewroom.cli.arguments import (
+    agent_argument,
+    channel_option,
+    cursor_option,
+    limit_option,
+    text_or_stdin,
+)
 from crewroom.cli.identity import as_caller
-from crewroom.cli.listing import show_page
+from crewroom.cli.pages import show_rows
 from crewroom.cli.printing import inert, json_option, print_json, say
 from crewroom.client.transport import Json
 
-_channel = click.option(
-    "-c",
-    "--channel",
-    metavar="NAME",
-    shell_complete=completion.channels,
-    help="Its memory there, and not the one with you.",
-)
+_channel = channel_option("Its memory there, and not the one with you.")
 _id = click.argument("memory", metavar="ID", type=int)
 _text = click.argument("text", callback=text_or_stdin)
 
@@ -51,7 +50,7 @@ def _row(it: Json) -> list[object]:
 def list_memories(as_json: bool, **fields: Any) -> None:
     """List or search its memories, newest first."""
     page = as_caller().call("memory.list", fields)
-    show_page(page, as_json, "ID FROM MEMORY", _row, "No such memories.")
+    show_rows(page, as_json, "ID FROM MEMORY", _row, "No such memories.")
 
 
 @memory.command()

@@ -4,9 +4,9 @@ import click
 
 from crewroom.cli.arguments import channel_argument, cursor_option, existing_channel, limit_option
 from crewroom.cli.identity import as_caller
+from crewroom.cli.pages import as_messages, show_page
 from crewroom.cli.posting import text_from
-from crewroom.cli.printing import json_option, local_time, print_json, remark, say
-from crewroom.cli.reading import show_page
+from crewroom.cli.printing import json_option, local_time, print_json, say
 from crewroom.client.transport import Json
 
 _id_argument = click.argument("number", metavar="ID", type=int)
@@ -21,8 +21,12 @@ def _do(operation: str, number: int, done: str, as_json: bool, **more: object) -
         say(f"Message {number} {done}")
 
 
-def _more(page: Json) -> str:
-    return f"There are earlier ones: add --cursor {page['cursor']}"
+def _as_wordings(items: list[Json]) -> None:
+    from crewroom.cli.layout import show_heading, show_words
+
+    for wording in items:
+        show_heading(local_time(wording["written_at"]), "")
+        show_words(wording["text"])
 
 
 @click.group()
@@ -49,18 +53,7 @@ def history(number: int, limit: int, cursor: str | None, as_json: bool) -> None:
     page = as_caller().call(
         "message.history", {"message": number, "limit": limit, "cursor": cursor}
     )
-    if as_json:
-        print_json(page)
-        return
-    from crewroom.cli.layout import show_heading, show_words
-
-    for wording in page["items"]:
-        show_heading(local_time(wording["written_at"]), "")
-        show_words(wording["text"])
-    if not page["items"]:
-        remark("It has not been edited.")
-    if page["more"]:
-        remark(_more(page))
+    show_page(page, as_json, _as_wordings, "It has not been edited.")
 
 
 @message.command()
@@ -117,7 +110,7 @@ def pinned(channel: str, limit: int, cursor: str | None, as_json: bool) -> None:
     realm = as_caller()
     which = {"channel": existing_channel(realm, channel), "limit": limit, "cursor": cursor}
     page = realm.call("message.list_pinned", which)
-    show_page(page, as_json, "Nothing is pinned here.", _more(page))
+    show_page(page, as_json, as_messages, "Nothing is pinned here.")
 
 
 @message.command()
@@ -127,4 +120,4 @@ def pinned(channel: str, limit: int, cursor: str | None, as_json: bool) -> None:
 def saved(limit: int, cursor: str | None, as_json: bool) -> None:
     """Show the messages that you saved."""
     page = as_caller().call("message.list_saved", {"limit": limit, "cursor": cursor})
-    show_page(page, as_json, "You have saved nothing.", _more(page))
+    show_page(page, as_json, as_messages, "You have saved nothing.")

@@ -8,7 +8,7 @@ import click
 from crewroom.cli import completion
 from crewroom.cli.arguments import cursor_option, limit_option
 from crewroom.cli.identity import as_caller
-from crewroom.cli.listing import show_page
+from crewroom.cli.pages import show_rows
 from crewroom.cli.printing import json_option, local_time, print_json, say
 from crewroom.client.reading import every
 from crewroom.client.transport import Json
@@ -67,4 +67,4 @@ def audit(kind: str, export: bool, as_json: bool, **paging: Any) -> None:
             print_json(entry, indent=None)
     else:
         page = as_caller().call("audit.list", {"type": kind, **paging})
-        show_page(page, as_json, "WHEN WHAT WHO DETAIL", _entry, "No such entries.")
+        show_rows(page, as_json, "WHEN WHAT WHO DETAIL", _entry, "No such entries.")

@@ -11,6 +11,7 @@ import click
 from crewroom.cli import completion
 from crewroom.cli.arguments import (
     channel_argument,
+    channel_option,
     cursor_option,
     existing_channel,
     limit_option,
@@ -19,37 +20,25 @@ from crewroom.cli.arguments import (
 from crewroom.cli.exits import Exit
 from crewroom.cli.following import report_outage
 from crewroom.cli.identity import as_caller
+from crewroom.cli.pages import as_messages, show_page, whole
 from crewroom.cli.printing import json_option, print_json, remark, say
 from crewroom.client.reading import every, has_news, wait_for_notices
 from crewroom.client.transport import Json, Transport
 from crewroom.kernel.errors import Conflict, Forbidden, Invalid
 
 
-def show_page(page: Json, as_json: bool, if_empty: str, if_more: str) -> None:
-    if as_json:
-        print_json(page)
-        return
-    from crewroom.cli.layout import show_messages
-
-    show_messages(page["items"])
-    if not page["items"]:
-        remark(if_empty)
-    if page["more"]:
-        remark(f"\n{if_more}")
-
-
-def _show_hits(page: Json, as_json: bool) -> None:
-    if as_json:
-        print_json(page)
-        return
+def _as_hits(items: list[Json]) -> None:
     from crewroom.cli.layout import show_hit
 
-    for hit in page["items"]:
+    for hit in items:
         show_hit(hit)
-    if not page["items"]:
-        remark("None holds all of those words.")
-    if page["more"]:
-        remark(f"\nThere are earlier ones: add --cursor {page['cursor']}")
+
+
+def _as_notices(items: list[Json]) -> None:
+    from crewroom.cli.layout import show_notice
+
+    for notice in items:
+        show_notice(notice)
 
 
 def _all_unread(realm: Transport, limit: int) -> Json:
@@ -64,7 +53,7 @@ def _all_unread(realm: Transport, limit: int) -> Json:
         items += page["items"]
         if page["more"]:
             return {"items": items, "more": True, "cursor": None}
-    return {"items": items, "more": False, "cursor": None}
+    return whole(items)
 
 
 def _mark_read(realm: Transport, messages: list[Json]) -> None:
@@ -110,13 +99,23 @@ def read(
         page = _all_unread(realm, limit)
         more = "More is unread. Read on with --all, or raise --limit."
         show_page(
-            page, as_json, "Nothing is unread. For earlier messages: crewroom read CHANNEL", more
+            page,
+            as_json,
+            as_messages,
+            "Nothing is unread. For earlier messages: crewroom read CHANNEL",
+            more,
         )
     else:
         which = {"topic": topic, "unread": unread, "since": since, "limit": limit, "cursor": cursor}
         page = realm.call("message.list", {"channel": existing_channel(realm, channel), **which})
         more = f"There are {'later' if unread else 'earlier'} ones: add --cursor {page['cursor']}"
-        show_page(page, as_json, "Nothing is unread here." if unread else "No messages here.", more)
+        show_page(
+            page,
+            as_json,
+            as_messages,
+            "Nothing is unread here." if unread else "No messages here.",
+            more,
+        )
     if not page["items"] or peek:
         return
     if channel or everywhere:
@@ -127,9 +126,7 @@ def read(
 
 @click.command()
 @click.argument("words", nargs=-1, required=True)
-@click.option(
-    "-c", "--channel", metavar="NAME", shell_complete=completion.channels, help="Only in this one."
-)
+@channel_option("Only in this one.")
 @click.option(
     "--from", "author", metavar="HANDLE", shell_complete=completion.members, help="Only by them."
 )
@@ -155,14 +152,14 @@ def search(
     if among:
         filters = [f"{name}:{it}" for name, it in (("in", channel), ("from", author)) if it]
         asked = {"query": " ".join([*words, *filters]), "among": among}
-        _show_hits(realm.call("realm.search", {**asked, "limit": limit, "cursor": cursor}), as_json)
+        page = realm.call("realm.search", {**asked, "limit": limit, "cursor": cursor})
+        show_page(page, as_json, _as_hits, "None holds all of those words.")
         return
     which = {"channel": channel and existing_channel(realm, channel), "author": author}
     page = realm.call(
         "message.search", {"query": " ".join(words), **which, "limit": limit, "cursor": cursor}
     )
-    more = f"There are earlier ones: add --cursor {page['cursor']}"
-    show_page(page, as_json, "No message holds all of those words.", more)
+    show_page(page, as_json, as_messages, "No message holds all of those words.")
 
 
 @click.command()
@@ -185,17 +182,8 @@ def inbox(wait: float | None, ack: bool, limit: int, as_json: bool) -> None:
     """
     realm = as_caller()
     page = wait_for_notices(realm, wait or 0, limit, report_outage)
-    if as_json:
-        print_json(page)
-    elif page["items"]:
-        from crewroom.cli.layout import show_notice
-
-        for notice in page["items"]:
-            show_notice(notice)
-        if page["more"]:
-            remark("\nThere are earlier ones. Raise --limit, or clear these with --ack.")
-    else:
-        remark("Your inbox is empty.")
+    more = "There are earlier ones. Raise --limit, or clear these with --ack."
+    show_page(page, as_json, _as_notices, "Your inbox is empty.", more)
     if ack and page["items"]:
         realm.call("inbox.ack", {"ids": [notice["id"] for notice in page["items"]]})
     if wait is not None and not has_news(page):

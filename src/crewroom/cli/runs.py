@@ -6,6 +6,7 @@ import click
 
 from crewroom.cli import completion
 from crewroom.cli.arguments import (
+    channel_option,
     cursor_option,
     existing_channel,
     id_argument,
@@ -14,7 +15,7 @@ from crewroom.cli.arguments import (
     topic_option,
 )
 from crewroom.cli.identity import as_caller
-from crewroom.cli.listing import show_page
+from crewroom.cli.pages import show_rows
 from crewroom.cli.printing import json_option, local_time, print_json, say
 from crewroom.client.reading import every
 from crewroom.client.transport import Json
@@ -32,9 +33,7 @@ def _place(it: Json) -> str:
 @click.option(
     "--to", metavar="AGENT", shell_complete=completion.members, help="Where several fit, this one."
 )
-@click.option(
-    "-c", "--channel", metavar="NAME", shell_complete=completion.channels, help="Ask from there."
-)
+@channel_option("Ask from there.")
 @topic_option
 @click.option("--preview", is_flag=True, help="Only show where it would go.")
 @json_option
@@ -81,7 +80,7 @@ def _row(it: Json) -> list[object]:
 def runs(state: str, as_json: bool, **fields: Any) -> None:
     """List runs, newest first."""
     page = as_caller().call("run.list", fields | {"state": state or []})
-    show_page(page, as_json, "ID STATE AGENT WHEN WHY WHERE", _row, "No such runs.")
+    show_rows(page, as_json, "ID STATE AGENT WHEN WHY WHERE", _row, "No such runs.")
 
 
 @click.command()
@@ -128,7 +127,7 @@ def usage(days: int, as_json: bool) -> None:
     if as_json:
         print_json(page | {"budgets": budgets})
         return
-    show_page(page, False, "DAY AGENT PERSON RUNS TOKENS USD", _spent, "No runs in that time.")
+    show_rows(page, False, "DAY AGENT PERSON RUNS TOKENS USD", _spent, "No runs in that time.")
     for it in budgets:
         whose = f"@{it['of']}" if it["of"] else "the realm"
         on = f" on {it['profile']}" if it["profile"] else ""

@@ -6,7 +6,7 @@ import click
 
 from crewroom.cli.arguments import channel_argument, key_option, topic_option
 from crewroom.cli.identity import as_caller
-from crewroom.cli.listing import show_page
+from crewroom.cli.pages import show_rows, whole
 from crewroom.cli.printing import json_option, local_time, print_json, remark, say
 from crewroom.client.reading import every
 from crewroom.client.transport import Json
@@ -35,9 +35,8 @@ def webhook(ctx: click.Context) -> None:
 @json_option
 def list_webhooks(channel: str | None, as_json: bool) -> None:
     """List your webhooks and those of your channels, with how each is doing."""
-    items = list(every(as_caller(), "webhook.list", {"channel": channel}))
-    page = {"items": items, "more": False, "cursor": None}
-    show_page(page, as_json, "ID DIRECTION WAY STATE LAST NOTE", _row, "There are no webhooks.")
+    page = whole(every(as_caller(), "webhook.list", {"channel": channel}))
+    show_rows(page, as_json, "ID DIRECTION WAY STATE LAST NOTE", _row, "There are no webhooks.")
 
 
 @webhook.command()

@@ -8,15 +8,17 @@ import click
 
 from crewroom.cli import completion
 from crewroom.cli.arguments import (
+    channel_option,
     cursor_option,
     id_argument,
+    is_bare,
     key_option,
     limit_option,
     text_or_stdin,
 )
 from crewroom.cli.exits import Exit
 from crewroom.cli.identity import as_caller
-from crewroom.cli.listing import show_page
+from crewroom.cli.pages import show_rows
 from crewroom.cli.printing import inert, json_option, local_time, print_json, remark, say
 from crewroom.client.reading import every
 from crewroom.client.transport import Json
@@ -27,9 +29,7 @@ _UNFINISHED = "queued,running,waiting,blocked,failed"
 
 _item = id_argument("work", completion.work)
 _token = click.option("--token", required=True, metavar="TOKEN", help="From work claim.")
-_channel = click.option(
-    "-c", "--channel", metavar="NAME", shell_complete=completion.channels, help="Its channel."
-)
+_channel = channel_option("Its channel.")
 _instruction = click.option(
     "-i", "--instruction", metavar="TEXT|-", callback=text_or_stdin, help="What to do, in full."
 )
@@ -64,10 +64,8 @@ def _row(item: Json) -> list[object]:
 @click.pass_context
 def work(ctx: click.Context, as_json: bool) -> None:
     """List, create, steer and do tasks."""
-    if ctx.invoked_subcommand is None:
+    if is_bare(ctx, as_json):
         ctx.invoke(list_work, as_json=as_json)
-    elif as_json:
-        raise Invalid(f"Put --json last: crewroom work {ctx.invoked_subcommand} ... --json")
 
 
 @work.command("list")
@@ -85,7 +83,7 @@ def list_work(ended: bool, state: str | None, as_json: bool, **filters: Any) -> 
     filters["state"] = state or (None if ended else _UNFINISHED)
     page = as_caller().call("work.list", _given(filters))
     empty = "No such work. To make some: crewroom work create TITLE"
-    show_page(page, as_json, "ID STATE PRIORITY WHO TITLE", _row, empty)
+    show_rows(page, as_json, "ID STATE PRIORITY WHO TITLE", _row, empty)
 
 
 @work.command()
