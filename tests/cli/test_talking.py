@@ -183,3 +183,7 @@ def test_a_channel_is_created_for_the_realm_or_in_private(crewroom, bo):
     crewroom("channels", "create", "plans", "--private")
     seen = {each["name"]: each["description"] for each in bo.items("channel.list")}
     assert (seen["api"], "plans" in seen) == ("The service", False)
+
+
+def test_a_refusal_points_to_a_command_and_not_to_an_operation(crewroom):
+    assert "crewroom channels shows" in crewroom("post", "nowhere", "Hi", code=4).stderr

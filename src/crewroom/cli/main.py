@@ -69,6 +69,28 @@ _SECTIONS = {
 COMMANDS = {name: module for section in _SECTIONS.values() for name, module in section.items()}
 
 
+# The server's advice names operations, and a person at a terminal knows commands.
+_LISTS = {
+    "action.list": "action list",
+    "agent.list": "agent list",
+    "attention.list": "attention",
+    "channel.list": "channels",
+    "drop.list": "drop list",
+    "feed.list": "feed list",
+    "grant.list": "action grants",
+    "member.list": "members",
+    "run.list": "agent runs",
+    "topic.list": "topics",
+    "work.list": "work list",
+}
+
+
+def _with_commands(message: str) -> str:
+    for operation, command in _LISTS.items():
+        message = message.replace(f". {operation} shows", f". crewroom {command} shows")
+    return message
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -104,7 +126,7 @@ class _Commands(click.Group):
         except Refusal as refusal:
             if ctx.meta.get(WANTS_JSON):
                 print_json(refusal.as_json())
-            remark(refusal.message)
+            remark(_with_commands(refusal.message))
             sys.exit(exit_for(refusal))
         except KeyboardInterrupt:
             sys.exit(Exit.INTERRUPTED)
