@@ -133,14 +133,19 @@ def test_an_agents_shell_gets_nothing_of_the_persons_login(crewroom, ada, comman
     assert terminals(ada) == before
 
 
-def test_inside_a_client_with_no_bridge_only_an_agents_token_is_used(crewroom, ada, claude):
+def test_a_connected_client_with_no_bridge_uses_only_an_agents_token(crewroom, ada, claude):
     def post(token, code=0):
         return crewroom("post", "general", "Hi", CLAUDECODE="1", CREWROOM_TOKEN=token, code=code)
 
+    post(ada.token)  # by a script, in a client that is nobody's agent
+    crewroom("connect", "claude")
     assert "crewroom connect claude" in post(ada.token, 3).stderr
     assert "does not know that token" in post("crw_mistyped", 3).stderr
     post(claude.token)
-    assert [it["author"] for it in ada.items("message.list", channel="general")] == ["claude"]
+    assert [it["author"] for it in ada.items("message.list", channel="general")] == [
+        "ada",
+        "claude",
+    ]
 
 
 def test_a_given_token_comes_first(crewroom, claude):

@@ -11,7 +11,7 @@ def _given() -> Transport | None:
 
 
 def as_caller() -> Transport:
-    """Inside an agent client, always an agent; outside, CREWROOM_TOKEN or else the person."""
+    """Inside a connected client, always an agent; outside, CREWROOM_TOKEN or else the person."""
     from crewroom.toolbox.bridge.inside import agent_in_place_of, agent_transport
 
     if given := _given():

@@ -43,10 +43,18 @@ def agent_transport() -> Transport | None:
 
 
 def agent_in_place_of(given: Transport) -> Transport:
-    """A client inherits its person's shell, and with it any token of theirs."""
-    if not (clients := enclosing_clients()) or is_an_agents(given):
+    """A connected client inherits its person's shell, and with it any token of theirs.
+
+    One that was never connected is nobody's agent, so a script that it starts keeps its token.
+    """
+    if not (clients := enclosing_clients()):
         return given
-    if (seat := _own_seat(clients)) and (agent := _AsAgent(seat)).url == given.url:
+    from crewroom.toolbox.bridge.links import find_link
+
+    seat = _own_seat(clients)
+    if not (seat or any(map(find_link, clients))) or is_an_agents(given):
+        return given
+    if seat and (agent := _AsAgent(seat)).url == given.url:
         return agent
     given.call("member.me")  # if the token or the server is at fault, that is the thing to say
     raise Unauthenticated(
