@@ -60,7 +60,8 @@ def test_signing_out_ends_the_credential_and_signing_in_leads_on_to_a_terminals_
     page.goto(realm.console(lambda ctx: password_link(ctx, "ada")))
     fill(page, password="a first password")
     press(page, "Set password")
-    choose(page, "Your account, ada", "Change password")
+    choose(page, "Your account, ada", "Settings")
+    press(page, "Change")
     fill(dialog(page), current_password="a first password", new_password=PASSWORD)
     press(dialog(page), "Change password")
     expect(page.get_by_text("Your password is changed")).to_be_visible()
@@ -85,8 +86,9 @@ def test_signing_out_ends_the_credential_and_signing_in_leads_on_to_a_terminals_
     issued = terminal("login.finish", secret=login["secret"], wait=20)["issued"]
     assert realm.caller(issued["token"])("member.me")["handle"] == "ada"
 
-    choose(page, "Your account, ada", "Credentials")
-    press(dialog(page).get_by_role("listitem").filter(has_text="laptop"), "Revoke")
+    choose(page, "Your account, ada", "Settings")
+    page.get_by_role("link", name="Credentials").click()
+    press(page.get_by_role("listitem").filter(has_text="laptop"), "Revoke")
     press(page.get_by_role("dialog", name="Revoke laptop?"), "Revoke")
     expect(page.get_by_text("laptop")).to_have_count(0)
     with pytest.raises(Refusal, match="revoked"):

@@ -8,8 +8,13 @@ from tests.screens.history import Month, Team, settings
 
 
 @pytest.fixture
-def realm(home, outside):
-    with Realm(home, clock=Month(), **settings(outside)) as realm:
+def operator_settings(outside):
+    return settings(outside)
+
+
+@pytest.fixture
+def realm(home, operator_settings):
+    with Realm(home, clock=Month(), **operator_settings) as realm:
         yield realm
 
 

@@ -71,6 +71,7 @@ def settings(outside):
             "news": {"kind": "rss", "urls": [f"{outside.url}/news.xml"], "read_by": ["ada"]},
         },
         "profiles": {"review": {"command": ["agent"], "members": people, "remote": True}},
+        "webhooks": {"origins": [outside.url]},
     }
 
 
@@ -86,6 +87,7 @@ class Team:
         self._live_a_month()
         for today in (self._talk, self._work, self._act, self._host, self._tend, self._drop):
             today()
+        self._open_up()
 
     def _found(self):
         ada = self.ada
@@ -101,7 +103,6 @@ class Team:
             generation=ada("realm.rules")["generation"],
             text="Be brief and kind.",
         )
-        ada("invitation.create")
         for handle, purpose in [
             ("rex", "Reviews every change"),
             ("scribe", "Writes release notes"),
@@ -246,3 +247,9 @@ class Team:
         self.ada(
             "drop.deposit", recipient="cleo", kind="time_capsule", body="Well done", opens_in=86_400
         )
+
+    def _open_up(self):
+        self.ada("invitation.create")
+        self.ada("webhook.add_incoming", channel="backend", handle="ci", topic="builds")
+        url = f"{self.outside.url}/site"
+        self.ada("webhook.add_outgoing", channel="changelog", url=url, label="The website")

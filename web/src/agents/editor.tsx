@@ -123,7 +123,8 @@ export function Editor({ newest }: { newest?: Schemas["Revision"] }) {
         />
         <fieldset class="line wrap">
           <legend>
-            Capabilities <small>Declaring one grants nothing: rights come from the profile.</small>
+            Capabilities{" "}
+            <small>· Declaring one grants nothing: rights come from the profile.</small>
           </legend>
           {ALL.map((name) => (
             <Tick

@@ -4,11 +4,9 @@ import { act, call } from "../api/call";
 import type { Agent, Schemas } from "../api/types";
 import { go, placePath } from "../state/address";
 import { useQuery } from "../state/query";
-import { activeMembers, hostedAgents, me, runtimeOf } from "../state/realm";
-import { Button, Copyable } from "../ui/button";
-import { ask, openDialog } from "../ui/dialog";
+import { activeMembers, hostedAgents, isAdmin, runtimeOf } from "../state/realm";
+import { Button } from "../ui/button";
 import { Section, State } from "../ui/facts";
-import { Field } from "../ui/form";
 import { Icon } from "../ui/icon";
 import { Avatar, Dot, Name, presenceOf } from "../ui/member";
 import { Menu } from "../ui/menu";
@@ -47,40 +45,6 @@ function Row({ agent }: { agent: Agent }) {
       <State is={agent.state} />
     </li>
   );
-}
-
-function addRunner(profiles: Profile[]) {
-  const remote = profiles.filter((each) => each.remote).map((each) => each.name);
-  const fields = (
-    <>
-      <Field label="Name" name="name" hint="Of its machine." required autofocus />
-      <Field
-        label="Profiles"
-        name="profiles"
-        defaultValue={remote.join(", ")}
-        hint="It takes runs of these alone. Each needs remote = true in crewroom.toml."
-        required
-      />
-    </>
-  );
-  ask("Token for a separate runner", fields, {
-    submit: "Issue token",
-    async run(value) {
-      const profiles = value("profiles")
-        .split(/[\s,]+/)
-        .filter(Boolean);
-      const { token } = await act("profile.add_runner", { name: value("name"), profiles });
-      openDialog("Start the runner", () => (
-        <div class="stack">
-          <p>Run this on its machine. The token is shown only now.</p>
-          <Copyable
-            text={`CREWROOM_URL=${location.origin} CREWROOM_TOKEN=${token} crewroom runner`}
-          />
-          <small>To end it, revoke it under your credentials.</small>
-        </div>
-      ));
-    },
-  });
 }
 
 function Profiles({ profiles }: { profiles: Profile[] }) {
@@ -124,7 +88,7 @@ function Connected() {
     </a>
   );
   return (
-    <Section title="In their own terminals" tools={connect}>
+    <Section title="In terminals and other programs" tools={connect}>
       <ul class="rows card">
         {agents.map((agent) => (
           <li class="row" key={agent.id}>
@@ -169,10 +133,7 @@ function List() {
             items={[
               { label: "Connect an agent from a terminal", run: () => go("/connect") },
               { label: "Import a file…", run: () => importAgent() },
-              me().role === "owner" && {
-                label: "Token for a separate runner…",
-                run: () => addRunner(profiles),
-              },
+              isAdmin() && { label: "Runners", run: () => go("/settings/runners") },
             ]}
           />
         </>

@@ -20,7 +20,7 @@ export function Browse() {
         </Button>
       }
     >
-      <ul class="rows">
+      <ul class="rows card">
         {channels.map((channel) => (
           <li class="row" key={channel.id}>
             <Icon name={channel.visibility === "private" ? "lock" : "hash"} />

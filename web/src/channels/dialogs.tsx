@@ -8,9 +8,9 @@ import { Choice, Field, type Values } from "../ui/form";
 import { toast } from "../ui/toasts";
 
 const VISIBILITIES: [Channel["visibility"], string][] = [
-  ["realm", "Realm: every member can read and join it"],
+  ["realm", "Realm: open to every member"],
   ["private", "Private: only those who are added"],
-  ["public", "Public: anyone can read it, with no account"],
+  ["public", "Public: needs no account to read"],
 ];
 
 async function enter(channel: Channel) {
@@ -130,11 +130,13 @@ export const openDirect = (member: string) => act("direct.open", { member }).the
 export function MemberChoice({ label, except }: { label: string; except: number[] }) {
   const options = activeMembers()
     .filter((each) => !except.includes(each.id))
+    // Oneself is the rarest choice, so never the first.
+    .sort((a, b) => +(a.id === me().id) - +(b.id === me().id) || a.handle.localeCompare(b.handle))
     .map(({ handle, kind }): [string, string] => [
       handle,
       kind === "agent" ? `${handle} (agent)` : handle,
     ]);
-  return <Choice label={label} name="member" options={options.sort()} />;
+  return <Choice label={label} name="member" options={options} />;
 }
 
 export function startDirect() {

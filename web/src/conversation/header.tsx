@@ -12,6 +12,7 @@ import { Button } from "../ui/button";
 import { ask, openDialog } from "../ui/dialog";
 import { Field } from "../ui/form";
 import { Icon } from "../ui/icon";
+import { copyLink } from "../ui/link-button";
 import { Avatar, Name, presenceOf } from "../ui/member";
 import { type Item, Menu } from "../ui/menu";
 import { exportChannel } from "./exporting";
@@ -162,6 +163,7 @@ export function Controls({ channel, topic }: Props) {
             run: () => act("channel.mark_read", { channel: channel.id, topic: topic?.name }),
           },
           { label: "Pinned messages", run: () => showPinned(channel) },
+          { label: "Copy link", run: () => copyLink(placePath(channel.name, topic?.name)) },
           { label: "Export…", run: () => exportChannel(channel) },
           { label: "All topics", run: () => go(`/topics/${channel.name}`) },
           manages(channel) && { label: "Attach an agent…", run: () => attachAgent(channel) },

@@ -202,7 +202,7 @@ export function MessageList({ channel, timeline, reading, draft, placed }: Props
               <p>
                 {channel.direct
                   ? "Only the two of you can read what is written here."
-                  : "Write the first. Type @ to mention a person or wake an agent."}
+                  : "Write the first one. Type @ to mention a person or wake an agent."}
               </p>
             </Empty>
           )}

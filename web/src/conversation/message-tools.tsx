@@ -2,7 +2,8 @@
 import { act } from "../api/call";
 import type { Channel, Message } from "../api/types";
 import { allChannels, isOutsider, manages, me } from "../state/realm";
-import { Button, copy } from "../ui/button";
+import { Button } from "../ui/button";
+import { copyLink } from "../ui/link-button";
 import { Menu } from "../ui/menu";
 import { toast } from "../ui/toasts";
 import { createTask } from "../work/dialogs";
@@ -42,7 +43,6 @@ export function MessageTools({ message, draft, markUnread }: Props) {
   const inside = !isOutsider(channel);
   const mine = isMine(channel, message);
   const hasSay = mine || manages(channel);
-  const copyLink = () => copy(`${location.origin}/m/${id}`).then(() => toast("Link copied."));
   return (
     <div class="message-tools">
       {inside && (
@@ -62,7 +62,7 @@ export function MessageTools({ message, draft, markUnread }: Props) {
           mayEdit(channel, message) && { label: "Edit", run: () => draft.edit(message) },
           inside && { label: "Quote", run: () => draft.cite(message, "quote") },
           inside && { label: "Make a task…", run: () => createTask({ message }) },
-          { label: "Copy link", run: copyLink },
+          { label: "Copy link", run: () => copyLink(`/m/${id}`) },
           {
             label: saved ? "Remove from saved" : "Save for later",
             run: () => act("message.save", { message: id, remove: saved }),

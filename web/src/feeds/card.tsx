@@ -2,13 +2,13 @@
 import { useSignal } from "@preact/signals";
 import { act } from "../api/call";
 import type { Card, Feed } from "../api/types";
-import { Button, copy } from "../ui/button";
+import { Button } from "../ui/button";
 import { openDialog } from "../ui/dialog";
 import { Exact } from "../ui/exact";
 import { useKeys } from "../ui/keys";
+import { copyLink } from "../ui/link-button";
 import { Menu } from "../ui/menu";
 import { Time } from "../ui/time";
-import { toast } from "../ui/toasts";
 import { BlockView, SnapshotLink } from "./blocks";
 import { Draft } from "./draft";
 import { Changes } from "./history";
@@ -55,10 +55,6 @@ export function CardView({ feed, live, did, refresh, nextPass }: Props) {
     held.value = live;
     picked.value = {};
   }
-  async function copyLink() {
-    await copy(location.origin + cardPath(live));
-    toast("The link is copied.");
-  }
   const showHistory = () =>
     openDialog("This card's history", () => <Changes feed={feed.id} card={live.id} />);
   const choice = Object.entries(picked.value)
@@ -79,7 +75,7 @@ export function CardView({ feed, live, did, refresh, nextPass }: Props) {
               label="Card actions"
               items={[
                 { label: "History…", run: showHistory },
-                { label: "Copy link", run: copyLink },
+                { label: "Copy link", run: () => copyLink(cardPath(live)) },
               ]}
             />
           </div>

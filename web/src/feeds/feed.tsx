@@ -1,6 +1,7 @@
 // One feed's frame: who tends it, the way to run it now, and its four tabs.
+import { useEffect } from "preact/hooks";
 import { act } from "../api/call";
-import { address } from "../state/address";
+import { address, go } from "../state/address";
 import { me } from "../state/realm";
 import { Button } from "../ui/button";
 import { Icon } from "../ui/icon";
@@ -88,6 +89,11 @@ export function FeedScreen({ name }: { name: string }) {
   const query = useFeed(name);
   const opened = query.data.value && { ...query.data.value, refresh: query.refresh };
   const feed = opened?.feed;
+  useEffect(() => {
+    if (!feed || [`${feed.id}`, feed.name].includes(name)) return;
+    const { pathname, search } = address.peek();
+    go(feedPath(feed.id, pathname.split("/")[3]) + search, "replace");
+  }, [feed?.name]);
   return (
     <Screen
       bare

@@ -1,5 +1,6 @@
 // What the feed screens load, and where each of them is.
 import { useSignal } from "@preact/signals";
+import { useMemo } from "preact/hooks";
 import { all, call } from "../api/call";
 import type { Card, Feed, RealmEvent } from "../api/types";
 import { useQuery } from "../state/query";
@@ -30,13 +31,16 @@ export const useFeeds = () =>
   });
 
 export function useFeed(name: string) {
-  const feed = /^\d+$/.test(name) ? Number(name) : name;
+  // Once it is known it goes by its id, since it may be renamed.
+  const known = useMemo(() => ({ feed: /^\d+$/.test(name) ? Number(name) : name }), [name]);
   async function load() {
+    const { feed } = known;
     const [about, pass, open] = await Promise.all([
       call("feed.get", { feed }),
       call("feed.pass", { feed }),
       all("decision.list", { open: true }),
     ]);
+    known.feed = about.id;
     return {
       feed: about,
       pass,

@@ -33,14 +33,17 @@ function Timing({ feed }: { feed: Feed }) {
   const chosen = useSignal(usual(feed.cron)?.[0] ?? OTHER);
   return (
     <>
-      <Select
-        label="When"
-        value={chosen.value}
-        options={[...USUAL, [OTHER, "By a cron line…"]]}
-        choose={(value) => {
-          chosen.value = value;
-        }}
-      />
+      <div class="field">
+        <span>When</span>
+        <Select
+          label="When"
+          value={chosen.value}
+          options={[...USUAL, [OTHER, "By a cron line…"]]}
+          choose={(value) => {
+            chosen.value = value;
+          }}
+        />
+      </div>
       {chosen.value === OTHER ? (
         <Field
           label="Cron line"

@@ -78,7 +78,7 @@ export function Credentials({ member }: { member: Member }) {
     <Loaded query={query}>
       {(credentials) =>
         credentials.length ? (
-          <ul class="rows">
+          <ul class="rows card">
             {credentials.map((each) => (
               <li class="row" key={each.id}>
                 <div class="grow">

@@ -46,7 +46,7 @@ export function Invitations() {
           invitations.length > 0 && (
             <section>
               <h3>Open links</h3>
-              <ul class="rows">
+              <ul class="rows card">
                 {invitations.map((each) => (
                   <li class="row" key={each.id}>
                     <div class="grow">

@@ -56,6 +56,12 @@ function factsOf(member: Member) {
 
 function Row({ member }: { member: Member }) {
   const { words, tone } = presenceOf(member);
+  const presence = (
+    <>
+      {words}
+      <span class={`dot ${tone}`} />
+    </>
+  );
   const isMe = member.id === me().id;
   const active = member.state === "active";
   const outranks = isAdmin() && (member.role !== "owner" || me().role === "owner");
@@ -102,12 +108,10 @@ function Row({ member }: { member: Member }) {
           {active && isPaused(member.handle) && <span class="tag warn">paused</span>}
           {isMe && <small>you</small>}
         </p>
+        <small class="narrow-only line">{presence}</small>
         <small>{factsOf(member)}</small>
       </div>
-      <small class="line aside">
-        {words}
-        <span class={`dot ${tone}`} />
-      </small>
+      <small class="wide-only line aside">{presence}</small>
       {items.some(Boolean) && <Menu label={`Actions for ${member.handle}`} items={items} />}
     </li>
   );
@@ -123,7 +127,7 @@ function Group({ title, members }: { title: string; members: Member[] }) {
       <h3>
         {title} · {members.length}
       </h3>
-      <ul class="rows">
+      <ul class="rows card">
         {sorted.map((member) => (
           <Row key={member.id} member={member} />
         ))}
@@ -132,8 +136,9 @@ function Group({ title, members }: { title: string; members: Member[] }) {
   );
 }
 
+export const invite = () => openDialog("Invite a person", () => <Invitations />);
+
 export function MemberActions() {
-  const invite = () => openDialog("Invite a person", () => <Invitations />);
   return (
     <>
       <Button icon="agent" run={addAgent}>

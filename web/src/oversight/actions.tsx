@@ -38,7 +38,7 @@ function ActionList() {
         {({ items, more }) =>
           items.length ? (
             <>
-              <div>
+              <div class="rows card">
                 {items.map((action) => (
                   <AskedRow key={action.id} asked={action} />
                 ))}

@@ -20,7 +20,7 @@ export function RunList({ agent }: { agent: Agent }) {
       {({ items, more }) => (
         <>
           {!items.length && <Empty icon="agent" title="No runs that you can see" />}
-          <ul class="rows">
+          <ul class="rows card">
             {items.map((run) => (
               <li class="row" key={run.id}>
                 <a class="grow cover" href={`/runs/${run.id}`}>

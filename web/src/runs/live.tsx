@@ -54,7 +54,7 @@ function LiveRun({ run, showsTopic }: { run: Run; showsTopic: boolean }) {
             <span class="clip">{last_tool ? <Exact text={last_tool} /> : "Working…"}</span>
           </small>
         )}
-        <div class="line wrap steering">
+        <div class="line wrap run-controls">
           <a class="button quiet" href={`/runs/${run.id}`}>
             {steps ? `Inspect ${counted(steps, "step")}` : "Inspect"}
           </a>

@@ -59,7 +59,7 @@ export function WaysIn({ member }: { member: Member }) {
   return (
     <Loaded query={query}>
       {({ password, identity }) => (
-        <ul class="rows">
+        <ul class="rows card">
           <li class="row">
             <div class="grow">
               <p>Password</p>
@@ -93,7 +93,7 @@ export function Account() {
   return (
     <>
       <Section title="Profile">
-        <ul class="rows">
+        <ul class="rows card">
           <li class="row">
             <Avatar {...me()} />
             <div class="grow">

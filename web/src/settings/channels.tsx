@@ -21,7 +21,9 @@ function Row({ channel }: { channel: Channel }) {
       <Icon name={visibility === "private" ? "lock" : "hash"} />
       <div class="grow">
         <p class="line wrap">
-          <a href={placePath(name)}>{name}</a>
+          <a class="cover" href={placePath(name)}>
+            <strong>{name}</strong>
+          </a>
           {visibility !== "realm" && <span class="tag">{visibility}</span>}
           {channel.overseen && <span class="tag warn">admins can read</span>}
         </p>
@@ -61,7 +63,7 @@ export function ChannelSettings() {
           New channel
         </Button>
       </Lead>
-      <ul class="rows">
+      <ul class="rows card">
         {channels.map((channel) => (
           <Row key={channel.id} channel={channel} />
         ))}

@@ -1,7 +1,7 @@
 // The credentials of oneself, one's agents or, for an admin, anyone; and issuing a token.
 import { useSignal } from "@preact/signals";
 import { act } from "../api/call";
-import type { Member, Schemas } from "../api/types";
+import type { Member } from "../api/types";
 import { Credentials } from "../members/account";
 import { activeMembers, isAdmin, me, memberNamed } from "../state/realm";
 import { Button } from "../ui/button";
@@ -19,18 +19,24 @@ const LIVES: [string, string][] = [
   [`${365 * DAY}`, "A year"],
   ["", "Until it is revoked"],
 ];
+const MEANINGS = {
+  read: "see all that they can",
+  write: "post, and take on work",
+  decide: "approve and refuse in their name",
+  admin: "manage members and the realm",
+};
 
 function newToken(member: Member, made: () => void) {
-  const scopes: Schemas["Scope"][] = ["read", "write"];
+  const scopes: (keyof typeof MEANINGS)[] = ["read", "write"];
   if (member.kind === "person") scopes.push("decide");
   if (member.role !== "member") scopes.push("admin");
   ask(
     `New token for @${member.handle}`,
     <>
       <Field label="Label" name="label" hint="What it is for." required autofocus />
-      <Ticks label="It may">
+      <Ticks label="It may" long>
         {scopes.map((scope, at) => (
-          <Tick key={scope} label={scope} name={scope} initial={at < 2} />
+          <Tick key={scope} label={`${scope}: ${MEANINGS[scope]}`} name={scope} initial={at < 2} />
         ))}
       </Ticks>
       <Choice label="Lasts" name="ttl" options={LIVES} />

@@ -30,7 +30,7 @@ export function ConnectorHealth() {
       <Loaded query={health}>
         {({ connectors }) =>
           connectors.length ? (
-            <ul class="rows">
+            <ul class="rows card">
               {connectors.map((it) => (
                 <li class="row" key={it.name}>
                   <div class="grow">
@@ -148,7 +148,7 @@ export function Runners() {
       </Lead>
       <Loaded query={health}>
         {({ runners }) => (
-          <ul class="rows">
+          <ul class="rows card">
             {runners.map((it) => (
               <Runner key={it.credential ?? 0} it={it} refresh={health.refresh} />
             ))}
@@ -174,13 +174,12 @@ export function Profiles() {
       <Loaded query={health}>
         {({ profiles }) =>
           profiles.length ? (
-            <ul class="rows">
+            <ul class="rows card">
               {profiles.map((it) => (
                 <li class="row" key={it.name}>
                   <div class="grow">
                     <p class="line wrap">
                       <strong>{it.name}</strong>
-                      <span class="tag">{it.runs}</span>
                       {it.remote && <span class="tag">remote</span>}
                       {it.permissions === "never" && <span class="tag warn">never asks</span>}
                       {!it.served && <span class="tag bad">no runner connected</span>}
@@ -188,7 +187,8 @@ export function Profiles() {
                     <small>
                       {listed(
                         it.description,
-                        `For ${it.members.join(", ")}`,
+                        `Runs ${it.runs}`,
+                        `for ${it.members.join(", ")}`,
                         it.workspaces.length && `in ${it.workspaces.join(", ")}`,
                         `${it.enabled} enabled`,
                         it.queued && `${counted(it.queued, "run")} queued`,

@@ -19,9 +19,16 @@ export function Lead({
   );
 }
 
-export function Ticks({ label, children }: { label: string; children: ComponentChildren }) {
+interface TicksProps {
+  label: string;
+  /** Each takes a line of its own. */
+  long?: boolean;
+  children: ComponentChildren;
+}
+
+export function Ticks({ label, long, children }: TicksProps) {
   return (
-    <fieldset class="settings-ticks">
+    <fieldset class={`settings-ticks ${long ? "long" : ""}`}>
       <legend>{label}</legend>
       {children}
     </fieldset>

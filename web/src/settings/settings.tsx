@@ -45,21 +45,28 @@ const PARTS: { title: string; Part: ComponentType; forAdmins?: boolean }[] = [
   { title: "Profiles", Part: Profiles, forAdmins: true },
 ];
 
+/** The tabs that the person may open. */
+export const settingsTabs = () =>
+  PARTS.filter((each) => isAdmin() || !each.forAdmins).map((each) => ({
+    ...each,
+    path: `/settings/${each.title.toLowerCase()}`,
+  }));
+
 export function Settings({ name }: { name: string }) {
   const tabs = useRef<HTMLDivElement>(null);
-  const offered = PARTS.filter((each) => isAdmin() || !each.forAdmins);
+  const offered = settingsTabs();
   const here = offered.find((each) => each.title.toLowerCase() === (name || "account"));
   useEffect(() => {
     tabs.current?.querySelector("[aria-current=page]")?.scrollIntoView({ inline: "center" });
-  }, [here]);
+  }, [name]);
   return (
-    <Screen bare title="Settings">
+    <Screen bare title={here ? `${here.title} · Settings` : "Settings"} heading="Settings">
       <div class="tabs settings-tabs" ref={tabs}>
         {offered.map((each) => (
           <a
             key={each.title}
             class="button quiet"
-            href={`/settings/${each.title.toLowerCase()}`}
+            href={each.path}
             aria-current={each === here && "page"}
           >
             {each.title}

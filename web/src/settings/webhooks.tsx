@@ -157,7 +157,7 @@ function Row({ it, refresh }: { it: Webhook; refresh: Refresh }) {
           {failing && <span class={`tag ${it.due_at ? "warn" : "bad"}`}>{it.state}</span>}
         </p>
         <small>
-          {listed(it.label, it.events.join(", "), `by @${it.maker}`)} ·{" "}
+          {listed(it.label, it.events.map((type) => EVENTS[type]).join(", "), `by @${it.maker}`)} ·{" "}
           {it.last_at ? (
             <>
               last <Time at={it.last_at} whole />
@@ -211,12 +211,15 @@ export function Webhooks() {
     { every: 5 },
   );
   const rows = (webhooks: Webhook[], direction: Webhook["direction"]) => (
-    <ul class="rows">
+    <ul class="rows card">
       {webhooks
         .filter((each) => each.direction === direction)
         .map((each) => (
           <Row key={each.id} it={each} refresh={query.refresh} />
         ))}
+      {!webhooks.some((each) => each.direction === direction) && (
+        <li class="row muted">None yet.</li>
+      )}
     </ul>
   );
   return (
@@ -237,8 +240,7 @@ export function Webhooks() {
             }
           >
             <p class="muted">
-              An address at which CI, or anything that can post to Slack, posts in a channel. It can
-              mention an agent to wake it.
+              Lets CI, or anything that can post to Slack, post in a channel and wake an agent.
             </p>
             {rows(webhooks, "incoming")}
           </Section>

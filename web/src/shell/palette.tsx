@@ -5,9 +5,19 @@ import { createChannel, openDirect, startDirect } from "../channels/dialogs";
 import { goToUnread } from "../conversation/catch-up";
 import { isComposing } from "../conversation/text-box";
 import { feedPath, useFeeds } from "../feeds/loading";
+import { invite } from "../members/members";
 import { searchPath } from "../search/search";
+import { settingsTabs } from "../settings/settings";
 import { go, placePath } from "../state/address";
-import { activeMembers, allChannels, me, placeTitle, titleOf, topics } from "../state/realm";
+import {
+  activeMembers,
+  allChannels,
+  isAdmin,
+  me,
+  placeTitle,
+  titleOf,
+  topics,
+} from "../state/realm";
 import { openDialog } from "../ui/dialog";
 import { Icon, type IconName } from "../ui/icon";
 import { showKeys, useKeys } from "../ui/keys";
@@ -67,6 +77,9 @@ function commands(feeds: { id: number; name: string }[]) {
     place("New agent", "plus", "", "/new-agent"),
     place("New feed", "plus", "", "/new-feed"),
     place("Browse channels", "hash", "", "/channels"),
+    ...(isAdmin() ? [{ label: "Invite a person…", icon: "plus", run: invite } as const] : []),
+    ...settingsTabs().map(({ title, path }) => place(`Settings › ${title}`, "sliders", "", path)),
+    place("Usage", "agent", "", "/usage"),
     { label: "Next unread topic", icon: "down", run: goToUnread },
     { label: "Keyboard shortcuts", icon: "question", run: showKeys },
     ...recentTopics(),
@@ -132,7 +145,7 @@ function Palette({ close }: { close: () => void }) {
         aria-controls={id}
         aria-activedescendant={`${id}-${at}`}
         aria-label="A place, a command, words to find or a request"
-        placeholder="A place, a command, words to find or a request"
+        placeholder="A place, a command or any words"
         autocomplete="off"
         onInput={(event) => {
           typed.value = event.currentTarget.value;

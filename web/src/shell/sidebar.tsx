@@ -5,13 +5,14 @@ import type { Channel } from "../api/types";
 import { createChannel, startDirect } from "../channels/dialogs";
 import { feedPath, useFeeds } from "../feeds/loading";
 import { notificationsItem } from "../inbox/notifying";
-import { changePassword, showCredentials, signOut } from "../members/account";
+import { signOut } from "../members/account";
 import { address, go, parameter, placePath } from "../state/address";
 import { allChannels, me, memberNamed, partnerIn, topics } from "../state/realm";
 import { badge } from "../ui/amounts";
 import { Button } from "../ui/button";
 import { Connection } from "../ui/connection";
 import { Icon } from "../ui/icon";
+import { showKeys } from "../ui/keys";
 import { Avatar, Dot } from "../ui/member";
 import { Menu } from "../ui/menu";
 import { DAILY, SCREENS } from "./screens";
@@ -210,9 +211,9 @@ export function Sidebar() {
         <Menu
           label={`Your account, ${me().handle}`}
           items={[
+            { label: "Settings", run: () => go("/settings") },
             notificationsItem(),
-            { label: "Credentials…", run: () => showCredentials(me()) },
-            { label: "Change password…", run: changePassword },
+            { label: "Keyboard shortcuts", run: showKeys },
             { label: "Sign out", run: signOut },
           ]}
         >

@@ -11,6 +11,8 @@ interface Opened {
   body: (close: () => void) => ComponentChildren;
 }
 
+const FIRST_FIELD = ":scope > form > .field:first-child :is(input, select, textarea)";
+
 const opened = signal<Opened[]>([]);
 
 address.subscribe(() => {
@@ -48,7 +50,12 @@ export function askToDiscard(leave: () => void) {
 function Dialog({ entry }: { entry: Opened }) {
   const dialog = useRef<HTMLDialogElement>(null);
   const close = () => dialog.current?.close();
-  useLayoutEffect(() => dialog.current?.showModal(), []);
+  useLayoutEffect(() => {
+    dialog.current?.showModal();
+    // A form that begins with a field is there to be filled in. Any other is to be read first.
+    if (!dialog.current?.querySelector("[autofocus]"))
+      dialog.current?.querySelector<HTMLElement>(FIRST_FIELD)?.focus();
+  }, []);
   return (
     <dialog
       ref={dialog}

@@ -69,7 +69,7 @@ function Facts({ item }: { item: Work }) {
           <>
             {claimant ? `@${claimant}` : "The server"}{" "}
             <small>
-              lease until <Time at={lease_until} whole />
+              · lease until <Time at={lease_until} whole />
             </small>
           </>
         )}

@@ -92,7 +92,7 @@ export function History({ work }: { work: number }) {
             {changes.map(({ id, at, member, change, detail }) => (
               <li key={id}>
                 <p class="grow">
-                  <strong>{change}</strong> {member && `by @${member}`}
+                  <strong>{change}</strong> {member && change !== "waiting" && `by @${member}`}
                   {detail && (
                     <span class="muted">
                       {" · "}
