@@ -1,8 +1,10 @@
-"""Switching topics in a real Chromium: from the click until the other topic has been painted."""
+"""Reading in a real Chromium: each figure runs until what was asked for has been painted."""
+
+import contextlib
 
 from playwright.async_api import async_playwright
 
-from benchmarks.figures import median_ms, require
+from benchmarks.figures import Figure, median_ms, require
 from tests.parts import chromium
 
 WARM_UP, ROUNDS = 2, 20
@@ -21,17 +23,25 @@ SWITCH = """async ([topic, said]) => {
   await frame();
   return (performance.now() - began) / 1000;
 }"""
+# Scrolls up as fast as a flung wheel, so that pages are fetched and dropped all the way.
+SCROLL = """async (pages) => {
+  const view = document.querySelector(".timeline .scroll");
+  const oldest = () => view.querySelector("[data-message]").dataset.message;
+  const frames = [], loaded = new Set([oldest()]), began = performance.now();
+  for (let last = began; loaded.size <= pages; loaded.add(oldest())) {
+    if (last > began + 120000) throw Error("older messages did not come");
+    view.scrollTop -= 100;
+    await new Promise(requestAnimationFrame);
+    frames.push((performance.now() - last) / 1000);
+    last = performance.now();
+  }
+  return frames;
+}"""
 
 
-async def switch_topics(server, channel):
-    """Back and forth between the channel's two latest topics."""
+@contextlib.asynccontextmanager
+async def _opened(server, channel, topic, said):
     require(chromium(), "it needs Chromium. Install it with: sudo apt-get install chromium")
-    await server.owner.call("channel.mark_read", channel=channel)
-    places = []
-    for topic in (await server.owner.call("topic.list", channel=channel, limit=2))["items"]:
-        said = f"The last word in {topic['name']}."
-        await server.owner.call("message.post", channel=channel, topic=topic["name"], text=said)
-        places.append([topic["name"], said])
     stored = [{"name": "crewroom.token", "value": server.owner.token}]
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(
@@ -40,10 +50,35 @@ async def switch_topics(server, channel):
         page = await browser.new_page(
             storage_state={"origins": [{"origin": server.url, "localStorage": stored}]}
         )
-        await page.goto(f"{server.url}/c/{channel}?topic={places[1][0]}")
-        await page.get_by_role("main").get_by_text(places[1][1]).wait_for()
+        await page.goto(f"{server.url}/c/{channel}?topic={topic}")
+        await page.get_by_role("main").get_by_text(said).wait_for()
+        yield page
+
+
+async def switch_topics(server, channel):
+    """Back and forth between the channel's two latest topics."""
+    await server.owner.call("channel.mark_read", channel=channel)
+    places = []
+    for topic in (await server.owner.call("topic.list", channel=channel, limit=2))["items"]:
+        said = f"The last word in {topic['name']}."
+        await server.owner.call("message.post", channel=channel, topic=topic["name"], text=said)
+        places.append([topic["name"], said])
+    async with _opened(server, channel, *places[1]) as page:
         took = []
         for turn in range(WARM_UP + ROUNDS):
             took.append(await page.evaluate(SWITCH, places[turn % 2]))
             await page.wait_for_timeout(200)  # nobody clicks again at once
     return median_ms("Switching topics in Chromium", took[WARM_UP:], at_most=100)
+
+
+async def scroll_back(server, channel, topic):
+    """From the end of a long topic, through twenty pages of older messages."""
+    said = "Scroll back from here."
+    await server.owner.call("channel.mark_read", channel=channel)
+    await server.owner.call("message.post", channel=channel, topic=topic, text=said)
+    async with _opened(server, channel, topic, said) as page:
+        frames = await page.evaluate(SCROLL, ROUNDS)
+    return [
+        median_ms("A frame of a long topic's scroll", frames),
+        Figure("Its longest frame", 1000 * max(frames), "ms"),
+    ]

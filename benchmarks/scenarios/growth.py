@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 
 from benchmarks.ageing import COMMON, RARE, add_messages, populate
-from benchmarks.browser import switch_topics
+from benchmarks.browser import scroll_back, switch_topics
 from benchmarks.figures import Figure, require
 
 SIZES = range(100_000), range(110_000, 1_010_000)
@@ -98,3 +98,5 @@ async def measure(server):
     growth, what = max((large[it] / small[it], it) for it in large.keys() - SEARCHES.keys())
     yield Figure("The most growth, search aside", growth, "x", at_most=1.5, note=what)
     yield await switch_topics(server, ENDLESS["channel"])
+    for figure in await scroll_back(server, **ENDLESS):  # a tenth of all messages are in it
+        yield figure
