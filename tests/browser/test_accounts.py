@@ -44,7 +44,7 @@ def test_an_invited_person_joins_and_is_shut_out_when_deactivated(visit, new_pag
     fill(his, handle="cy")
     press(his, "Join")
     row = hers.get_by_role("listitem").filter(has=hers.get_by_label("Actions for cy"))
-    expect(row.get_by_text("Connected", exact=True)).to_be_visible()
+    expect(row.locator(".aside")).to_have_text("Connected")
 
     choose(row, "Actions for cy", "Deactivate")
     press(dialog(hers), "Deactivate")

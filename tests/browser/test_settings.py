@@ -30,7 +30,7 @@ def made(page, submit):
 
 def test_an_owner_runs_the_realm_from_the_settings(realm, visit, ada, bo, outside):
     page = visit(ada, "/settings/channels")
-    rows = page.locator("main .row")
+    rows = page.locator("main .row:not(.muted)")
     choose(page, "Actions for general", "Webhooks")
     press(page, "New outgoing")
     fill(dialog(page), address=f"{outside.url}/in")
