@@ -188,7 +188,7 @@ def test_a_file_becomes_an_agent_whose_proposals_wait_and_whose_runs_count(ada, 
     expect(page.get_by_role("list", name="Memories")).to_contain_text("Likes coffee")
 
     sidebar(page, "Agents").first.click()
-    expect(region(page, "1 active · 1 enabled for you")).to_contain_text("Owned by @ada")
+    expect(region(page, "Hosted: 1 active · 1 enabled for you")).to_contain_text("Owned by @ada")
     link(page, "Usage").click()
     page.get_by_role("button", name="Tokens").click()
     expect(page.get_by_role("img", name="Tokens by day, 1,200 in all")).to_be_visible()
