@@ -136,7 +136,8 @@ def test_no_dialog_has_one(team, visit, scheme, size):
     page = watched(visit(team.ada, "/inbox", color_scheme=scheme, **SIZES[size]))
     faults, seen = {}, set()
     for path in with_history(team):
-        for label, open_it in dict(each_dialog(move(page, f"/{path}"))).items():
+        ways = list(each_dialog(move(page, f"/{path}")))
+        for label, open_it in dict(reversed(ways)).items():  # the first of each name
             open_it()
             expect(dialog(page), f"{label} at /{path}").to_be_visible()
             title = re.sub(r" [#@]\w+", "", dialog(page).get_attribute("aria-label"))

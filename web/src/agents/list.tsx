@@ -88,7 +88,7 @@ function Connected() {
     </a>
   );
   return (
-    <Section title="In terminals and other programs" tools={connect}>
+    <Section title="Running elsewhere" tools={connect}>
       <ul class="rows card">
         {agents.map((agent) => (
           <li class="row" key={agent.id}>

@@ -33,7 +33,8 @@ export function TextBox({ label, text, onText, onEnter, onEscape, onUp, onFiles,
     const area = field.current;
     if (!area) return;
     area.style.height = "auto";
-    area.style.height = `${area.scrollHeight}px`;
+    // In a dialog that is about to open, it has no size yet.
+    if (area.scrollHeight) area.style.height = `${area.scrollHeight}px`;
   }, [text]);
 
   useLayoutEffect(() => {

@@ -75,9 +75,15 @@ export class Timeline {
   }
 
   private async open() {
-    if (this.start.unread)
-      this.firstUnread.value = (await this.page({ unread: true, limit: 1 })).items[0]?.id;
-    await this.loadAround(this.start.at ?? this.firstUnread.peek());
+    // Mostly nothing is unread, so the latest page is asked for at the same time.
+    const [latest, unread] = await Promise.all([
+      this.start.at ? NOTHING : this.page({}),
+      this.start.unread ? this.page({ unread: true, limit: 1 }) : undefined,
+    ]);
+    if (unread) this.firstUnread.value = unread.items[0]?.id;
+    const at = this.start.at ?? this.firstUnread.peek();
+    if (at) await this.loadAround(at);
+    else this.show(latest.items, latest.more, false);
   }
 
   /** Reads the stretch again, for changes that touch many messages with one event. */
