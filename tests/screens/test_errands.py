@@ -293,6 +293,9 @@ def test_links_lead_to_a_run_and_back_returns_to_the_same_place(team, visit):
     page.go_back()
     expect(column).to_have_js_property("scrollTop", left_at)
 
+    page.goto("/work/999")
+    expect(page.get_by_text("You can see no work item 999.", exact=True)).to_be_visible()
+
     page.goto(f"/runs/{team.finished}")
     press(page, "Show exactly what it was given")
     button(page, "icon.png").scroll_into_view_if_needed()

@@ -22,7 +22,11 @@ export class Refusal extends Error {
 export const isRefusal = (error: unknown, why: number | string) =>
   error instanceof Refusal && (error.status === why || error.code === why);
 
-export const reasonOf = (error: unknown) => (error instanceof Error ? error.message : `${error}`);
+/** A refusal's last words may send a program to an operation, which is no help on a page. */
+const POINTER = /(?<=\.) [a-z_]+\.[a-z_]+ (shows|lists) [^.]*\.$/;
+
+export const reasonOf = (error: unknown) =>
+  error instanceof Error ? error.message.replace(POINTER, "") : `${error}`;
 
 /** For `.catch`, where it is no fault that the thing is not there. */
 export function orMissing(error: unknown): null {
