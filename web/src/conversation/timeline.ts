@@ -22,12 +22,16 @@ export class Timeline {
   /** Whether the reader is at the end, and so wants new messages more than old ones. */
   atEnd = false;
   private turn: Promise<unknown> = Promise.resolve();
+  /** Asked for before the screen is laid out, and ahead of all else that it loads. */
+  private early?: ReturnType<Timeline["firstPages"]>;
 
   constructor(
     readonly channel: number,
     readonly topic: string,
     readonly start: { at?: number; unread?: boolean },
-  ) {}
+  ) {
+    this.early = this.firstPages();
+  }
 
   /** Loads and events take turns, so that a slow page never overwrites a later change. */
   private inTurn(step: () => unknown) {
@@ -74,12 +78,18 @@ export class Timeline {
     this.show([...older.items, ...newer.items], older.more, newer.more);
   }
 
-  private async open() {
-    // Mostly nothing is unread, so the latest page is asked for at the same time.
-    const [latest, unread] = await Promise.all([
+  /** Mostly nothing is unread, so the latest page is asked for at the same time. */
+  private firstPages() {
+    return Promise.all([
       this.start.at ? NOTHING : this.page({}),
       this.start.unread ? this.page({ unread: true, limit: 1 }) : undefined,
     ]);
+  }
+
+  private async open() {
+    const asked = this.early ?? this.firstPages();
+    this.early = undefined;
+    const [latest, unread] = await asked;
     if (unread) this.firstUnread.value = unread.items[0]?.id;
     const at = this.start.at ?? this.firstUnread.peek();
     if (at) await this.loadAround(at);
