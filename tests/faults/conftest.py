@@ -22,7 +22,7 @@ def on_sqlite(tmp_path_factory):
         yield rehearsal
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")  # its one connection would not outlive another module's restart
 def on_postgres(tmp_path_factory, cluster, postgres_template):
     with (
         cluster.database(postgres_template) as name,

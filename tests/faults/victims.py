@@ -87,20 +87,20 @@ def _wrap_bridge(reach):
 
 def _take_out(guard):
     """So that a campaign can show that its checker notices."""
+    from starlette.datastructures import Headers
+
     from crewroom.actions import carrying, permission
-    from crewroom.operations.dispatch import Dispatcher
     from crewroom.operations.idempotency import Receipt
 
-    def call(self, name, arguments, *more, call=Dispatcher.call, **options):
-        opens_a_stream = name == "event.list" and [*arguments] == ["cursor"]
-        return call(self, name, {} if opens_a_stream else arguments, *more, **options)
+    def get(self, name, default=None, get=Headers.get):
+        return default if name == "last-event-id" else get(self, name, default)
 
     if guard == "a call is on record before it is made":
         carrying.mark_acted = permission.spend_grant = lambda *_: True
     elif guard == "a repeated write gets its first answer":
         Receipt.keep = lambda *_: None
     elif guard == "a stream resumes at its cursor":
-        Dispatcher.call = call
+        Headers.get = get
     else:
         assert guard is None
 
