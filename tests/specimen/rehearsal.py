@@ -48,8 +48,7 @@ class _Uncommitted(Store):
             append_events(db)
             return result
 
-    async def read(self, work, *, snapshot=True):
-        return await self.write(work)
+    read = glance = write
 
     async def close(self):
         self._pooled.invalidate()

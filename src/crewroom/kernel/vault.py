@@ -28,7 +28,8 @@ def new_vault_key() -> str:
 
 
 def _derive(key: bytes, purpose: str, material: bytes = b"") -> bytes:
-    return hmac.digest(key, purpose.encode() + b"\0" + material, "sha256")
+    # Not hmac.digest, which hands the interpreter to another thread and must wait to get it back.
+    return hmac.new(key, purpose.encode() + b"\0" + material, "sha256").digest()
 
 
 class Vault:

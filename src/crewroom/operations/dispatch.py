@@ -8,7 +8,7 @@ from typing import Any
 from crewroom.kernel import limits
 from crewroom.kernel.clock import Clock
 from crewroom.kernel.errors import Refusal
-from crewroom.operations.actor import ANONYMOUS, CONSOLE, Actor
+from crewroom.operations.actor import ANONYMOUS, CONSOLE, Actor, Scope
 from crewroom.operations.ceiling import authorise, require_member
 from crewroom.operations.context import Context, Installation
 from crewroom.operations.idempotency import Receipt
@@ -19,6 +19,8 @@ from crewroom.operations.validation import validate
 from crewroom.store.base import Store, T
 from crewroom.store.bell import Line, until_rung
 from crewroom.store.transaction import Transaction
+
+_BRIEF = 1000  # characters
 
 
 class Noted(Exception):
@@ -74,9 +76,8 @@ class Dispatcher:
         if not (operation.writes or may_wait or operation.then):
             return await self.store.read(lambda db: self._read(db, operation, arguments, token))
 
-        call = await self.store.read(
-            lambda db: self._admit(db, operation, arguments, token, key), snapshot=False
-        )
+        admitting = self.store.glance if _is_brief(operation, arguments) else self.store.read
+        call = await admitting(lambda db: self._admit(db, operation, arguments, token, key))
         if operation.writes and operation.scope and not call.actor.runner:
             self._writes.spend(call.actor.credential_id, self._clock(), self.servers)
         if isinstance(call.request, Waiting) and call.request.wait:
@@ -87,9 +88,7 @@ class Dispatcher:
         return reply
 
     async def identify(self, token: str | None) -> Actor:
-        return await self.store.read(
-            lambda db: self._authenticate(self._context(db, ANONYMOUS), token), snapshot=False
-        )
+        return await self.glance(lambda ctx: self._authenticate(ctx, token))
 
     async def console(self, work: Callable[[Context], T]) -> T:
         """Write with the operator's authority."""
@@ -98,6 +97,10 @@ class Dispatcher:
     async def look(self, work: Callable[[Context], T]) -> T:
         """Read with the operator's authority."""
         return await self.store.read(lambda db: work(self._context(db, CONSOLE)))
+
+    async def glance(self, work: Callable[[Context], T]) -> T:
+        """Like `look`, for a few look-ups that need no snapshot."""
+        return await self.store.glance(lambda db: work(self._context(db, CONSOLE)))
 
     def drain(self) -> None:
         """End all waits now, each with what it has, so that the server can stop."""
@@ -174,6 +177,14 @@ class Dispatcher:
                 if not await until_rung(rung, left):
                     return reply
                 rung.clear()
+
+
+def _is_brief(operation: Operation, arguments: Any) -> bool:
+    """Whether admitting it takes a moment: no password to hash, and little to parse or render."""
+    if operation.scope not in (Scope.READ, Scope.WRITE) or not isinstance(arguments, dict):
+        return False
+    sizes = (_BRIEF if isinstance(it, list | dict) else len(str(it)) for it in arguments.values())
+    return len(arguments) + sum(sizes) <= _BRIEF
 
 
 def _is_final(operation: Operation, reply: Output) -> bool:

@@ -108,7 +108,7 @@ async def _spread_news(realm: Dispatcher) -> None:
             since, cursor, audience = cursor, None, None
             if bell.is_heard(Line.EVENTS):
                 with _surviving():
-                    cursor, audience = await realm.look(partial(audience_after, cursor=since))
+                    cursor, audience = await realm.glance(partial(audience_after, cursor=since))
                 bell.ring_on(Line.EVENTS, audience)
 
 

@@ -23,8 +23,12 @@ class Store(ABC):
         self._loop = asyncio.get_running_loop()
 
     @abstractmethod
-    async def read(self, work: Work[T], *, snapshot: bool = True) -> T:
-        """Run on one consistent snapshot. What a transaction will check again can do without."""
+    async def read(self, work: Work[T]) -> T:
+        """Run on one consistent snapshot."""
+
+    @abstractmethod
+    async def glance(self, work: Work[T]) -> T:
+        """For a few look-ups that need no snapshot. They may run on the event loop itself."""
 
     @abstractmethod
     async def write(self, work: Work[T]) -> T:

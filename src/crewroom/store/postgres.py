@@ -70,9 +70,12 @@ class PostgresStore(Store):
         self._writers = ThreadPoolExecutor(_CONNECTIONS, "writer")
         self._listener = self._loop.create_task(self._listen())
 
-    async def read(self, work: Work[T], *, snapshot: bool = True) -> T:
-        begin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" if snapshot else None
+    async def read(self, work: Work[T]) -> T:
+        begin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
         return await self._loop.run_in_executor(self._readers, self._transact, begin, work)
+
+    async def glance(self, work: Work[T]) -> T:
+        return await self._loop.run_in_executor(self._readers, self._transact, None, work)
 
     async def write(self, work: Work[T]) -> T:
         return await self._loop.run_in_executor(self._writers, self._write, work)

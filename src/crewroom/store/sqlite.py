@@ -68,10 +68,13 @@ class SqliteStore(Store):
         )
         self._writer.start()
 
-    async def read(self, work: Work[T], *, snapshot: bool = True) -> T:
-        return await self._loop.run_in_executor(self._readers, self._read, work, snapshot)
+    async def read(self, work: Work[T]) -> T:
+        return await self._loop.run_in_executor(self._readers, self._read, work)
 
-    def _read(self, work: Work[T], snapshot: bool) -> T:
+    async def glance(self, work: Work[T]) -> T:
+        return self._read(work, snapshot=False)  # the way to a thread and back would cost more
+
+    def _read(self, work: Work[T], *, snapshot: bool = True) -> T:
         try:
             connection = self._idle.pop()
         except IndexError:
