@@ -18,7 +18,7 @@ from crewroom.store.events import append_events
 from crewroom.store.roll import SERVER, call_roll
 from crewroom.store.transaction import News, Transaction
 
-_CONNECTIONS = 8
+_CONNECTIONS = 4  # readers, and as many writers; more only fight over the interpreter
 _TRIES = 8
 _NAMED_IN_NOTIFY = 300  # its payload holds 8,000 bytes
 
