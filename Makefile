@@ -6,9 +6,11 @@ CLIENTS := tests/clients/node_modules/ready
 SYNAPSE := .venv/synapse/ready
 PROVIDER := tests/provider/node_modules/ready
 APP := src/crewroom/server/static/app.js
+# One more than the cores, as the tests often wait for a disk or a process.
+WORKERS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 
 .PHONY: run setup test test-agents test-install test-faults test-substrates lint docs bench tour
-.PHONY: test-screens picture
+.PHONY: test-browser picture
 
 run: setup
 	$(BIN)/crewroom serve $(ARGS)
@@ -26,17 +28,17 @@ $(READY): pyproject.toml
 	touch $@
 
 test: setup $(PROVIDER)
-	$(BIN)/pytest --numprocesses logical --dist worksteal --ignore tests/clients \
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal --ignore tests/clients \
 		--ignore tests/packaging --ignore tests/faults --ignore tests/substrates \
-		--ignore tests/screens $(ARGS)
+		--ignore tests/browser --ignore tests/screens $(ARGS)
+	@echo "Not run: the web app in Chromium; run that with: make test-browser"
 	@echo "Not run: the real agent clients; run them with: make test-agents"
 	@echo "Not run: installing from a wheel and from git; run that with: make test-install"
 	@echo "Not run: the crash and bad-input campaigns; run them with: make test-faults"
 	@echo "Not run: the Matrix and Zulip adapters; run them with: make test-substrates"
-	@echo "Not run: the walk through every screen and event; run it with: make test-screens"
 
-test-screens: setup
-	$(BIN)/pytest --numprocesses logical --dist worksteal tests/screens $(ARGS)
+test-browser: setup $(PROVIDER)
+	$(BIN)/pytest --numprocesses logical --dist worksteal tests/browser tests/screens $(ARGS)
 
 # A thousand kills, half on each database. The short form: make test-faults KILLS=24 EXAMPLES=4
 KILLS ?= 500
