@@ -34,7 +34,7 @@ class _Job:
 def _connect(path: Path) -> sqlite3.Connection:
     # The time-out matters only beside another process, such as a console command.
     connection = sqlite3.connect(
-        path, 30, isolation_level=None, check_same_thread=False, cached_statements=512
+        path, timeout=30, isolation_level=None, check_same_thread=False, cached_statements=512
     )
     connection.executescript(
         "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON;"
