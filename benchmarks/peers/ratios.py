@@ -30,7 +30,8 @@ class Comparison:
     def __str__(self) -> str:
         ours, theirs = map(median, zip(*self.rounds, strict=True))
         low, middle, high = (_number(pick(self.ratios)) for pick in (min, median, max))
-        target, met = f"{self.times:g} times", median(self.ratios) >= self.times
+        target = "no worse" if self.times == 1 else f"{self.times:g} times"
+        met = median(self.ratios) >= self.times
         if self.within:
             target, met = f"within {self.within:g} {self.unit}", ours - theirs <= self.within
         return (

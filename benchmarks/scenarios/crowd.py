@@ -26,8 +26,10 @@ async def _until(holds, otherwise):
 
 async def _bridges(server):
     """A bridge does more than wait: it signs each call, reports, and keeps its leases."""
-    key, agent = KeyPair(), await server.agent("bridged")
-    bound = await agent.call("credential.bind", public_key=key.public)
+    key = KeyPair()
+    bound = await server.owner.call(
+        "connection.open", name="bridged", session="bridged", public_key=key.public
+    )
     waits, beats = round(SPAN / limits.WAIT), round(SPAN / BEAT)
     with contextlib.closing(Transport(server.url, key.signing_token(bound["token"]))) as bridge:
         bridge.call("connection.report", {})
@@ -49,7 +51,10 @@ async def measure(server):
             crowd.wait(agent)
             await crowd.stream(agent.token)
             await asyncio.sleep(0.01)  # or all their waits would end in the same moment
-        await asyncio.sleep(1)
+        # The first news since anyone listens makes every stream look once.
+        await server.owner.call("channel.create", name="unseen", visibility="private")
+        server.owner.close()
+        await asyncio.sleep(2)
 
         began, before = time.monotonic(), server.cpu()
         await asyncio.sleep(limits.WAIT)  # in which every wait ends, and is made again
