@@ -1,7 +1,10 @@
 """What the hot paths cost, counted in statements, and whom a post wakes."""
 
+import threading
+
 import pytest
 
+from crewroom.kernel.errors import Refusal
 from crewroom.operations.dispatch import Dispatcher
 from crewroom.store.transaction import Transaction
 from tests.realms import in_background
@@ -72,6 +75,21 @@ def test_the_hot_paths_run_as_many_statements_however_much_there_is(lite, statem
         "claim": 15,
         "complete": 16,
     }
+
+
+def test_long_texts_and_passwords_are_kept_off_the_event_loop(lite, monkeypatch):
+    ada, on_loop, admit = lite.person("ada", "owner"), {}, Dispatcher._admit
+
+    def admitting(self, db, operation, arguments, token, key):
+        on_loop[key] = threading.current_thread() is lite._thread
+        return admit(self, db, operation, arguments, token, key)
+
+    monkeypatch.setattr(Dispatcher, "_admit", admitting)
+    ada.post("A word", key="short")
+    ada.post("A word " * 200, key="long")
+    with pytest.raises(Refusal):
+        ada("password.sign_in", handle="ada", password="not her password", key="password")
+    assert [on_loop[key] for key in ("short", "long", "password")] == [True, False, False]
 
 
 def test_a_post_wakes_only_those_it_concerns(realm, ada, bo, claude, codex, monkeypatch):
