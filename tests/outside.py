@@ -29,6 +29,8 @@ class Handler(BaseHTTPRequestHandler):
         with contextlib.suppress(ConnectionError):
             self.send_response(status)
             self.send_header("Location", f"{outside.url}/elsewhere")
+            for name, value in outside.headers.items():
+                self.send_header(name, value)
             self.send_header("Content-Length", str(len(reply)))
             self.end_headers()
             self.wfile.write(reply)
@@ -43,7 +45,7 @@ class Outside(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.calls, self.statuses, self.open = [], [], threading.Event()
-        self.reply = b""
+        self.reply, self.headers = b"", {}
         self.open.set()
 
     @property

@@ -1,6 +1,8 @@
 """Events go to a real receiver, and the specification's own library checks them."""
 
 import shutil
+import time
+from email.utils import formatdate
 
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
@@ -82,6 +84,30 @@ def test_events_are_signed_kept_in_order_and_retried_with_growing_pauses(realm, 
     flush(realm, made)
     assert texts(outside)[12:] == ["Refused", "After", "Restored"]
     assert ada.items("webhook.list")[0]["gap_at"]
+
+
+@pytest.mark.parametrize(
+    ("asked", "seconds"),
+    [
+        (lambda: "3600", 3600),
+        (lambda: formatdate(time.time() + 3600, usegmt=True), 3600),
+        (lambda: "9" * 40, limits.DAY),
+        (lambda: "soon", limits.WEBHOOK_PAUSES[0]),
+    ],
+    ids=["seconds", "date", "endless", "nonsense"],
+)
+def test_it_waits_as_long_as_the_receiver_asks(realm, ada, outside, asked, seconds):
+    made = hook(ada, outside)
+    outside.statuses.append(429)
+    outside.headers["Retry-After"] = asked()
+    ada.post("One")
+    flush(realm, made)
+    realm.clock.advance(seconds=seconds * 0.9)
+    flush(realm, made)
+    assert texts(outside) == ["One"]
+    realm.clock.advance(seconds=seconds * 0.2)
+    flush(realm, made)
+    assert texts(outside) == ["One", "One"]
 
 
 def test_it_sends_only_what_its_maker_may_read_at_that_moment(realm, ada, bo, outside):

@@ -11,6 +11,7 @@ import random
 import time
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from email.utils import parsedate_to_datetime
 from functools import partial
 
 from sqlalchemy import or_, select
@@ -68,7 +69,7 @@ class Parcel:
 class Failure:
     problem: str
     for_good: bool = False
-    retry_after: int = 0
+    retry_after: float = 0
 
 
 def due_webhooks(ctx: Context) -> list[int]:
@@ -164,12 +165,21 @@ async def _post(parcel: Parcel) -> Failure | None:
     if response.is_success:
         return None
     unfollowed = " Redirects are not followed." if response.is_redirect else ""
-    asked = response.headers.get("retry-after", "").strip()
     return Failure(
         f"It answered {response.status_code}.{unfollowed}",
         for_good=response.status_code == 410,
-        retry_after=min(int(asked[:9]), limits.DAY) if asked.isdecimal() else 0,
+        retry_after=min(_seconds(response.headers.get("retry-after", "").strip()), limits.DAY),
     )
+
+
+def _seconds(retry_after: str) -> float:
+    """HTTP allows a count of them, or a date."""
+    if retry_after.isdecimal():
+        return int(retry_after[:9])
+    try:
+        return parsedate_to_datetime(retry_after).timestamp() - time.time()
+    except (ValueError, OverflowError):
+        return 0
 
 
 def _record(ctx: Context, parcel: Parcel, failure: Failure | None) -> None:
