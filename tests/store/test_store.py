@@ -1,6 +1,8 @@
 import asyncio
+import contextlib
 import sqlite3
 
+import psycopg
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.config import Config
@@ -97,3 +99,24 @@ def test_the_id_of_a_revoked_invitation_reaches_no_later_one(ada):
     ada("invitation.create")
     with refused(404):
         ada("invitation.revoke", invitation=first["id"])
+
+
+def test_a_store_closes_though_its_listener_loses_a_cancellation(cluster, monkeypatch):
+    connecting, connect = asyncio.Event(), psycopg.AsyncConnection.connect
+
+    async def deaf_once(**options):
+        connecting.set()
+        with contextlib.suppress(asyncio.CancelledError):
+            await asyncio.Future()
+        return await connect(**options)
+
+    async def open_and_close(url):
+        store = await open_store(url)
+        await connecting.wait()
+        async with asyncio.timeout(30):
+            await store.close()
+        return asyncio.all_tasks() - {asyncio.current_task()}
+
+    monkeypatch.setattr(psycopg.AsyncConnection, "connect", deaf_once)
+    with cluster.database() as name:
+        assert asyncio.run(open_and_close(cluster.url(name))) == set()

@@ -49,7 +49,8 @@ class Attempt:
             self._transcript.urgent.set()
             finishing = asyncio.create_task(self._finish(reporting))
             await asyncio.wait([finishing, stop], return_when=asyncio.FIRST_COMPLETED)
-            await asyncio.wait_for(finishing, _PARTING)
+            async with asyncio.timeout(_PARTING):
+                await finishing
         except (Lost, Refusal, TimeoutError) as cause:
             log.info("a run ended unfinished", run=self._job.run, cause=str(cause))
         finally:

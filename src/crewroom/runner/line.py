@@ -72,7 +72,8 @@ class Line:
     async def tell(self, operation: str, arguments: Json, patience: float) -> None:
         key = os.urandom(16).hex() if operation == "runner.finish" else None
         try:
-            await asyncio.wait_for(self._insist(operation, arguments, key), patience)
+            async with asyncio.timeout(patience):
+                await self._insist(operation, arguments, key)
         except TimeoutError:
             raise Lost("The server did not answer in time.") from None
 

@@ -67,4 +67,5 @@ async def started(launch: Launch) -> AsyncIterator[Process]:
         os.close(lifeline)
         if keeper:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(keeper.wait(), _DYING)
+                async with asyncio.timeout(_DYING):
+                    await keeper.wait()

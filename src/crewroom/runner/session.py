@@ -91,7 +91,8 @@ class Session:
             self._transcript.postscript = f"\n\n[{why}]"
         if dig(able, "sessionCapabilities", "close") is not None:  # so that it saves the session
             with contextlib.suppress(RequestError, ConnectionError, TimeoutError):
-                await asyncio.wait_for(self._ask("session/close"), _CLOSING)
+                async with asyncio.timeout(_CLOSING):
+                    await self._ask("session/close")
 
     async def _open(self, able: Any) -> bool:
         """Whether the session is a new one."""

@@ -22,7 +22,8 @@ async def readiness(request: Request) -> Response:
     if request.app.state.leaving:
         raise Unavailable("This server is stopping. Use another.", code="stopping")
     try:
-        await asyncio.wait_for(realm.store.read(valid_cursors), PATIENCE)
+        async with asyncio.timeout(PATIENCE):
+            await realm.store.read(valid_cursors)
     except TimeoutError:
         raise Unavailable("The database does not answer in time. Use another server.") from None
     return JSONResponse({"status": "ready"}, headers={"Cache-Control": "no-store"})

@@ -25,7 +25,7 @@ from crewroom.kernel.errors import Unavailable
 from crewroom.operations.dispatch import Dispatcher
 from crewroom.operations.registry import OPERATIONS
 from crewroom.server.health import PATIENCE
-from crewroom.store.statement import Statement
+from crewroom.store.statement import Row, Statement
 from crewroom.work.models import WorkKind
 from crewroom.work.states import UNFINISHED
 from crewroom.work.tables import work
@@ -84,11 +84,14 @@ class _RealmCollector(Collector):
     def __init__(self, realm: Dispatcher) -> None:
         self._realm, self._loop = realm, asyncio.get_running_loop()
 
+    async def _open_work(self) -> list[Row]:
+        async with asyncio.timeout(PATIENCE):
+            return await self._realm.store.read(lambda db: db.all(_OPEN_WORK))
+
     def collect(self) -> Iterable[GaugeMetricFamily]:
         yield GaugeMetricFamily("crewroom_servers", "On this database.", self._realm.servers)
-        reading = asyncio.wait_for(self._realm.store.read(lambda db: db.all(_OPEN_WORK)), PATIENCE)
         try:
-            rows = asyncio.run_coroutine_threadsafe(reading, self._loop).result()
+            rows = asyncio.run_coroutine_threadsafe(self._open_work(), self._loop).result()
         except (Unavailable, TimeoutError):
             rows = None
         yield GaugeMetricFamily("crewroom_database_up", "1 if it answers.", int(rows is not None))

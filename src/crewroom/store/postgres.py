@@ -148,8 +148,9 @@ class PostgresStore(Store):
             await asyncio.sleep(1)
 
     async def close(self) -> None:
-        self._listener.cancel()
-        await asyncio.wait([self._listener])
+        # On Python 3.11, psycopg loses a cancellation that comes together with an answer.
+        while self._listener.cancel():
+            await asyncio.wait([self._listener], timeout=0.1)
         await asyncio.to_thread(self._writers.shutdown)
         await asyncio.to_thread(self._readers.shutdown)
         self.engine.dispose()

@@ -70,7 +70,8 @@ class EmailConnector(Toolset):
             )
         deadline = time.monotonic() + self.timeout
         try:
-            await asyncio.wait_for(self._turn.acquire(), self.timeout * 0.75)
+            async with asyncio.timeout(self.timeout * 0.75):
+                await self._turn.acquire()
         except TimeoutError:
             raise Failure("Nothing was done: other calls kept this account busy. Retry.") from None
         try:

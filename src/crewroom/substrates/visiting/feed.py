@@ -62,7 +62,8 @@ class Feed(ABC):
             self._poll.add_done_callback(self._polled)
         poll = self._poll
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(bell.wait(), seconds)
+            async with asyncio.timeout(seconds):
+                await bell.wait()
         if poll.done():
             poll.result()
 
