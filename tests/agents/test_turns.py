@@ -3,6 +3,7 @@ import base64
 import pytest
 
 from tests.agents.hosting import Held, answer_first, enable, profile
+from tests.locks import beside_locked_work
 from tests.realms import in_background, refused, together
 
 
@@ -232,3 +233,9 @@ def test_an_image_that_was_not_sent_to_the_agent_needs_a_decision(ada, bo, priva
     answer_first(ada, answer)
     blocks = run("prompt", fresh=True, images=True)["blocks"]
     assert [block["type"] for block in blocks] == ["text", "image"] + ["image"] * (answer == "yes")
+
+
+@pytest.mark.parametrize("database", ["postgres"], indirect=True)
+def test_a_runner_does_not_sleep_beside_a_run_that_is_locked(database, ada, private, runner):
+    ada.post("Hello", private)
+    assert "\nHello\n" in beside_locked_work(database, runner.take).prompt()

@@ -1,12 +1,12 @@
 """Set-up, agents and claims."""
 
-import psycopg
 import pytest
 
 from crewroom.server.jobs import tick_feeds
 from tests.agents.hosting import Runner, define, enable, profile
 from tests.feeds.tending import asked, decide, keys, next_pass, record, sweep, write
-from tests.realms import eventually, in_background, refused, together
+from tests.locks import beside_locked_work
+from tests.realms import refused, together
 
 
 def test_only_a_bound_agent_sees_or_claims_a_feeds_work_and_a_replaced_one_is_fenced(
@@ -213,10 +213,4 @@ def test_a_runner_waits_for_a_locked_instruction_and_lets_no_collection_by(
     ada("feed.bind", feed=feed, agent="rex", replace=True)
     collection = ada("feed.collect", feed=feed)["id"]
     ada("feed.instruct", feed=feed, scope="feed", text="Look closer")
-    behind = "SELECT 1 FROM pg_locks WHERE pg_backend_pid() = ANY(pg_blocking_pids(pid))"
-    with psycopg.connect(database) as other:
-        locking = "SELECT id FROM work WHERE id > %s FOR NO KEY UPDATE"
-        [(instruction,)] = other.execute(locking, [collection])
-        taking = in_background(runner.take)
-        eventually(lambda: taking.done() or other.execute(behind).fetchone())
-    assert taking.result(30).id == instruction
+    assert beside_locked_work(database, runner.take, after=collection).id > collection

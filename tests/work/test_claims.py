@@ -1,5 +1,6 @@
 import pytest
 
+from tests.locks import beside_locked_work
 from tests.realms import in_background, refused, together
 
 
@@ -201,3 +202,10 @@ def test_a_claim_that_has_lapsed_or_left_its_channel_is_neither_kept_nor_replaye
         claude("work.renew", **held, key="second")
     assert claude("work.keep") == {"shortest": None}
     assert (claude("work.claim")["work"], ada.states(work)) == (None, ["queued"])
+
+
+@pytest.mark.parametrize("database", ["postgres"], indirect=True)
+def test_a_claim_passes_over_a_locked_item_unless_it_is_the_last(database, ada, claude):
+    plain, urgent = ada.task(), ada.task(priority="urgent")
+    assert beside_locked_work(database, claude.claim, after=plain)["work"] == plain
+    assert beside_locked_work(database, lambda: claude.claim(slot="b"), plain)["work"] == urgent

@@ -20,7 +20,7 @@ from crewroom.kernel.errors import Refusal, Unavailable
 from crewroom.members.pausing import PAUSED_IDS
 from crewroom.operations.context import Context
 from crewroom.operations.dispatch import Dispatcher
-from crewroom.store.statement import Row, Statement
+from crewroom.store.statement import Queue, Row
 from crewroom.work.access import load_item
 from crewroom.work.leases import extend, mark_acted, start_attempt
 from crewroom.work.lifecycle import move
@@ -29,14 +29,14 @@ from crewroom.work.states import BLOCKED, DONE, FAILED, QUEUED
 from crewroom.work.tables import work
 
 _w = work.c
-_NEXT = Statement(
+_NEXT = Queue(
     select(_w.id)
     .where(_w.state == QUEUED.value, _w.rank == 0, _w.assignee_id.is_(None))
     .where((_w.kind == WorkKind.ACTION.value) | (_w.kind == WorkKind.CLEANUP.value))
     .where(_w.creator_id.not_in(PAUSED_IDS))
     .order_by(_w.id)
-    .limit(1)
-    .with_for_update(of=work, skip_locked=True, key_share=True)
+    .limit(1),
+    of=work,
 )
 
 
@@ -49,8 +49,8 @@ class Errand:
 
 
 def take_errand(ctx: Context) -> Errand | None:
-    while work_id := ctx.db.scalar(_NEXT):
-        item = start_attempt(ctx, load_item(ctx, work_id), limits.SERVER_LEASE)
+    while found := ctx.db.next_in(_NEXT):
+        item = start_attempt(ctx, load_item(ctx, found.id), limits.SERVER_LEASE)
         action = action_of(ctx, item)
         assert action is not None  # an edit cancels the item that it cuts loose
         try:

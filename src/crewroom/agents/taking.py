@@ -31,7 +31,7 @@ from crewroom.operations.actor import RunnerScope, Scope
 from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
 from crewroom.store.bell import Line
-from crewroom.store.statement import Row, Statement, among, param
+from crewroom.store.statement import Queue, Row, Statement, among, param
 from crewroom.work.access import load_item
 from crewroom.work.leases import expire_leases, start_attempt, token_of
 from crewroom.work.lifecycle import cancel, move
@@ -57,7 +57,7 @@ _FIRST = (
     .order_by(_w.rank, _w.id)
     .limit(1)
 )
-_NEXT = Statement(_FIRST.with_for_update(of=work, skip_locked=True, key_share=True))
+_NEXT = Queue(_FIRST, of=work)
 # It waits for locks: skipping an instruction that is locked for a moment would let a collection by.
 _FIRST_OF_FEED = Statement(
     _FIRST.where(_w.feed_id == param("feed")).with_for_update(of=work, key_share=True)
@@ -157,7 +157,7 @@ def take(ctx: Context, request: TakeJob) -> Taken:
     # The built-in runner has all the rest, even profiles that are gone, to say so of their runs.
     named = remote if own is None else [name for name in own if name in remote]
     mine = {"named": named, "wanted": own is not None}
-    while found := ctx.db.first(_NEXT, **mine):
+    while found := ctx.db.next_in(_NEXT, **mine):
         if found.feed_id:
             found = ctx.db.first(_FIRST_OF_FEED, feed=found.feed_id, **mine)
         if found is None:

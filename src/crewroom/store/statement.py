@@ -144,6 +144,14 @@ class Statement:
         return Prepared(statement, dialect, columns)
 
 
+class Queue:
+    """A query for the first row in line, which `Transaction.next_in` locks."""
+
+    def __init__(self, first: Select[Any], of: Table) -> None:
+        self.skipping = Statement(first.with_for_update(of=of, key_share=True, skip_locked=True))
+        self.waiting = Statement(first.with_for_update(of=of, key_share=True))
+
+
 def _module(dialect: Dialect) -> ModuleType:
     if dialect.name == "sqlite":
         return sqlite

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Dialect, Table
 
-from crewroom.store.statement import Row, Statement, insertion, locking, revision
+from crewroom.store.statement import Queue, Row, Statement, insertion, locking, revision
 
 
 @dataclass
@@ -48,6 +48,16 @@ class Transaction:
     def scalar(self, statement: Statement, /, **values: Any) -> Any:
         row = self.first(statement, **values)
         return None if row is None else row[0]
+
+    def next_in(self, queue: Queue, /, **values: Any) -> Row | None:
+        """It passes over rows that others have locked, unless there are only such.
+
+        Whoever has one may leave it as it is and ring no bell, so the caller would sleep beside it.
+        """
+        row = self.first(queue.skipping, **values)
+        if row is None and self.dialect.name != "sqlite":
+            return self.first(queue.waiting, **values)
+        return row
 
     def run(self, statement: Statement, /, **values: Any) -> int:
         """Returns how many rows changed."""

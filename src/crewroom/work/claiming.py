@@ -19,7 +19,7 @@ from crewroom.operations.context import Context
 from crewroom.operations.registry import operation
 from crewroom.operations.shapes import Id, Nothing, Phrase, RequiredParagraph, Tidy, Waiting, prose
 from crewroom.store.bell import Line
-from crewroom.store.statement import Row, Statement, param
+from crewroom.store.statement import Queue, Row, Statement, param
 from crewroom.work.access import (
     access_item,
     find_item,
@@ -55,7 +55,7 @@ _HOLDS_ONE_OF_ITS_FEED = exists().where(
     _held.c.feed_id == _w.feed_id,
 )
 _CROWDED = Statement(select(_w.id).where(_w.id == param("id"), _HOLDS_ONE_OF_ITS_FEED))
-_NEXT = Statement(
+_NEXT = Queue(
     select(_w.id)
     .outerjoin(channels, channels.c.id == _w.channel_id)
     .where(_w.state == QUEUED.value, or_(_w.feed_id.is_(None), ~_HOLDS_ONE_OF_ITS_FEED))
@@ -67,8 +67,8 @@ _NEXT = Statement(
     .where(or_(_w.channel_id.is_(None), channels.c.visibility != Visibility.PRIVATE.value, JOINED))
     .where(~BANNED)
     .order_by(_w.rank, _w.id)
-    .limit(1)
-    .with_for_update(of=work, skip_locked=True, key_share=True)
+    .limit(1),
+    of=work,
 )
 # It waits for locks: skipping an instruction that is locked for a moment would let a collection by.
 _FIRST_OF_FEED = Statement(
@@ -180,8 +180,8 @@ def claim(ctx: Context, request: ClaimWork) -> Claim:
     if request.work is not None:
         item = lock_item(ctx, request.work)
         _require_claimable(ctx, item)
-    elif next_id := ctx.db.scalar(_NEXT, **reader(ctx)):
-        item = load_item(ctx, next_id, lock=False)
+    elif found := ctx.db.next_in(_NEXT, **reader(ctx)):
+        item = load_item(ctx, found.id, lock=False)
         if item.feed_id:
             first_id = ctx.db.scalar(_FIRST_OF_FEED, feed=item.feed_id, agent=ctx.actor.id)
             item = load_item(ctx, first_id, lock=False)
