@@ -25,6 +25,7 @@ class Organization:
         self.muted = {}  # for each subscription, by user and channel
         self.policies = {}  # by user, channel and topic
         self.seen = {}
+        self.topic_length = 60
 
     def add_user(self, name, address, owner=None):
         user = {
@@ -198,6 +199,7 @@ class Organization:
             "queue_id": name,
             "last_event_id": -1,
             "max_message_length": 10_000,
+            "max_topic_length": self.topic_length,
             "event_queue_longpoll_timeout_seconds": 90,
             "user_topics": [row for row in mine if row["visibility_policy"]],
         }

@@ -128,6 +128,12 @@ def test_a_capped_back_fill_says_so_and_keeps_the_mentions(team, room, agent, mo
     assert "latest 3" in page.partial
 
 
+def test_a_topics_limit_is_the_servers(stand_in, team, room, monkeypatch):
+    monkeypatch.setattr(stand_in.zulip, "topic_length", 20)
+    with refused(422, "20 characters"):
+        team.agent().say(room, "Hello", "x" * 21)
+
+
 def test_what_zulip_would_cut_is_refused(team, room, agent):
     with refused(413, "10000 characters"):
         agent.say(room, "x" * 10_001)

@@ -9,10 +9,8 @@ from crewroom.kernel.errors import Forbidden, Invalid, NotFound, Refusal
 from crewroom.operations.shapes import one_line
 from crewroom.substrates.adapters.zulip import markup
 from crewroom.substrates.adapters.zulip.directory import (
-    TOPIC_LENGTH,
     Directory,
     as_open,
-    as_resolved,
 )
 from crewroom.substrates.adapters.zulip.feed import POLICIES, ZulipFeed
 from crewroom.substrates.adapters.zulip.sending import fitted, send_once
@@ -207,7 +205,7 @@ class ZulipChat(Visitor[ZulipFeed]):
             channel, topic = channel or shown.channel, topic or shown.topic
             quote = markup.quoting(feed.directory, answered)
         stream, topic = await self._locate(channel or "", topic or _DEFAULT_TOPIC)
-        topic = _checked(topic)
+        topic = feed.directory.checked_topic(topic)
         text, unknown = await markup.with_mentions(feed.directory, draft.text)
         content = fitted(feed, quote + "\n".join([text, *map(markup.link_to, draft.files)]))
         with contextlib.suppress(Refusal):  # if it may not post either, the post will say so
@@ -236,7 +234,7 @@ class ZulipChat(Visitor[ZulipFeed]):
         found = await feed.directory.topic(await feed.directory.channel(channel), topic)
         if not found:
             raise NotFound(f"There is no topic {topic} there. explore lists a channel's topics.")
-        name = (as_resolved if resolved else as_open)(found["name"])
+        name = (feed.directory.as_resolved if resolved else as_open)(found["name"])
         if name != found["name"]:
             path = f"messages/{found['max_id']}"
             await feed.wire.ask("PATCH", path, topic=name, propagate_mode="change_all")
@@ -260,7 +258,9 @@ class ZulipChat(Visitor[ZulipFeed]):
         if not topic or stream["stream_id"] not in feed.muted:
             await self._subscribe(feed, stream, muted=bool(topic) or level != "all")
         if topic:
-            await self._set_policy(feed, stream, _checked(topic), POLICIES[level])
+            await self._set_policy(
+                feed, stream, feed.directory.checked_topic(topic), POLICIES[level]
+            )
 
     async def _subscribe(self, feed: ZulipFeed, stream: Json, *, muted: bool) -> None:
         """A muted subscription keeps unread state, and leaves notices of mentions and replies."""
@@ -297,9 +297,3 @@ class ZulipChat(Visitor[ZulipFeed]):
         content = await feed.wire.content("/" + path.removeprefix("/"))
         found.size = len(content)
         return found, content
-
-
-def _checked(topic: str | None) -> str:
-    if not topic or len(topic) > TOPIC_LENGTH:  # Zulip would cut it without refusing
-        raise Invalid(f"A topic's name on Zulip has 1 to {TOPIC_LENGTH} characters. Give another.")
-    return topic

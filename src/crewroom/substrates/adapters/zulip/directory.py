@@ -2,14 +2,13 @@
 
 import re
 
-from crewroom.kernel.errors import NotFound
+from crewroom.kernel.errors import Invalid, NotFound
 from crewroom.operations.shapes import name_key
 from crewroom.substrates.adapters.zulip.wire import Wire
 from crewroom.substrates.port import Json
 
 _CHECK = "✔ "
 _RESOLVED = re.compile(r"^✔ [ ✔]*")
-TOPIC_LENGTH = 60
 
 
 class Directory:
@@ -19,6 +18,7 @@ class Directory:
         self.people: dict[int, Json] = {}
         self.handles: dict[int, str] = {}
         self.by_handle: dict[str, Json] = {}  # the active ones
+        self.topic_length = 60  # until the server has said
         self._channels: list[Json] = []
 
     async def load_people(self) -> None:
@@ -71,8 +71,18 @@ class Directory:
     async def topic(self, channel: Json, name: str) -> Json | None:
         """Resolving renames a topic. It is found under either name, so no post forks it."""
         known = {name_key(each["name"]): each for each in await self.topics(channel)}
-        spellings = (name, as_resolved(name), as_open(name))
+        spellings = (name, self.as_resolved(name), as_open(name))
         return next((known[key] for key in map(name_key, spellings) if key in known), None)
+
+    def as_resolved(self, topic: str) -> str:
+        name, most = _CHECK + as_open(topic), self.topic_length
+        return name if len(name) <= most else name[: most - 3] + "..."  # as Zulip cuts
+
+    def checked_topic(self, topic: str | None) -> str:
+        most = self.topic_length
+        if not topic or len(topic) > most:  # Zulip would cut it in silence
+            raise Invalid(f"A topic's name on Zulip has 1 to {most} characters. Give another.")
+        return topic
 
 
 def handle_of(full_name: str) -> str:
@@ -81,11 +91,6 @@ def handle_of(full_name: str) -> str:
 
 def as_open(topic: str) -> str:
     return _RESOLVED.sub("", topic)
-
-
-def as_resolved(topic: str) -> str:
-    name = _CHECK + as_open(topic)
-    return name if len(name) <= TOPIC_LENGTH else name[: TOPIC_LENGTH - 3] + "..."  # as Zulip cuts
 
 
 def _named(channels: list[Json], name: str) -> Json | None:

@@ -73,6 +73,7 @@ class ZulipFeed(Feed):
             "POST", "register", event_types=_EVENTS, fetch_event_types=_STATE, apply_markdown=False
         )
         self.message_length = state["max_message_length"]
+        self.directory.topic_length = state["max_topic_length"]
         self._poll_timeout = state["event_queue_longpoll_timeout_seconds"]
         self._policies, self._marked = {}, set()
         for each in state["user_topics"]:
