@@ -42,6 +42,7 @@ default_internal_group = {group}
 first_valid_uid = 1
 mail_location = maildir:~/mail
 mail_fsync = never
+{more}
 passdb {{
   driver = static
   args = password={password}
@@ -129,7 +130,9 @@ class Account:
 class MailServers:
     """SMTP wants a login, lets it send only as itself, and refuses recipients called nobody."""
 
-    def __init__(self):
+    def __init__(self, settings=""):
+        """The settings are Dovecot's."""
+        self._settings = settings
         self._program = parts.need(parts.dovecot)
         self._accounts, self._numbers = {}, itertools.count(1)
         self.ports = _free_ports("imap", "imaps", "smtp", "smtps", "cleartext")
@@ -178,7 +181,7 @@ class MailServers:
         shutil.chown(self.folder, user, group)
         settings = self.folder / "dovecot.conf"
         names = {"folder": self.folder, "user": user, "group": group, "password": PASSWORD}
-        settings.write_text(_DOVECOT.format(**names, **self.ports))
+        settings.write_text(_DOVECOT.format(**names, **self.ports, more=self._settings))
         process = stack.enter_context(
             subprocess.Popen([self._program, "-F", "-c", settings], env={"PATH": os.defpath})
         )

@@ -5,6 +5,7 @@ import json
 from email.header import decode_header, make_header
 
 import pytest
+from imapclient import IMAPClient
 
 from crewroom.actions.connectors import email_box, email_servers
 from crewroom.actions.connectors.email import EmailConnector
@@ -228,6 +229,32 @@ def test_a_batch_is_archived_at_once_though_the_archive_does_not_exist_yet(box):
 
     assert asyncio.run(archive_all()) == []
     assert (len(box.flags()), len(box.flags("Archive"))) == (0, 16)
+
+
+def test_a_server_with_a_prefix_for_folders_and_no_login_command_is_served(monkeypatch):
+    settings = (
+        "namespace inbox {\n inbox = yes\n prefix = INBOX.\n}\nimap_capability = +LOGINDISABLED"
+    )
+    with MailServers(settings) as servers:
+        box = servers.account()
+        box.deliver(letter())
+        with monkeypatch.context() as patch:
+            patch.delattr(IMAPClient, "login")  # Dovecot announces the ban without keeping to it
+            (mail,) = json.loads(call(box, "list", {}).text)["mails"]
+            assert call(box, "archive", {"id": mail["id"]}).verdict == "done"
+        assert list(box.flags("INBOX.Archive")) == ["Hello"]
+
+
+def test_flags_count_in_any_case(box, monkeypatch):
+    box.deliver(letter(), flags=["\\Seen", "\\Answered", "2027"])
+    line = imaplib.IMAP4._get_line
+
+    def shouted(self):
+        return line(self).replace(b"Seen", b"SEEN").replace(b"Answered", b"ANSWERED")
+
+    monkeypatch.setattr(imaplib.IMAP4, "_get_line", shouted)
+    (mail,) = json.loads(call(box, "list", {}).text)["mails"]
+    assert (mail["unread"], mail["answered"]) == (False, True)
 
 
 def test_certificates_are_verified_on_every_way_in(box, servers):

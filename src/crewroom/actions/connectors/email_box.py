@@ -85,8 +85,8 @@ class Box:
         return {"mails": mails, "checkpoint": checkpoint} | answer | more
 
     def _marks(self, uid: int, fetched: Any) -> Answer:
-        flags = fetched[b"FLAGS"]
-        unread, answered = b"\\Seen" not in flags, b"\\Answered" in flags
+        flags = {flag.lower() for flag in fetched[b"FLAGS"] if isinstance(flag, bytes)}
+        unread, answered = b"\\seen" not in flags, b"\\answered" in flags
         return {"id": self._id(uid), "unread": unread, "answered": answered}
 
     def read(self, request: Read) -> Answer:
@@ -113,8 +113,7 @@ class Box:
             # Copying and deleting instead could be left half done.
             if not client.has_capability("MOVE"):
                 raise Failure("This server cannot move mail (IMAP MOVE). Archive it by hand.")
-            marked = map(client.find_special_folder, [b"\\Archive", b"\\All"])
-            folder = folder or next(filter(None, marked), "Archive")
+            folder = folder or self._usual_archive()
             if not client.folder_exists(folder):
                 with contextlib.suppress(IMAPClient.Error):  # another call may just have made it
                     client.create_folder(folder)
@@ -125,3 +124,12 @@ class Box:
         except IMAPClient.Error as error:
             raise Failure(f"It was not archived: {error}") from None
         return {"id": mail_id, "moved": True, "folder": folder}
+
+    def _usual_archive(self) -> str:
+        client = self._client
+        for mark in (b"\\Archive", b"\\All"):
+            if marked := client.find_special_folder(mark):
+                return str(marked)
+        # Some servers keep all of a user's folders under a prefix, such as INBOX.
+        own = client.namespace().personal if client.has_capability("NAMESPACE") else None
+        return f"{own[0][0] if own else ''}Archive"

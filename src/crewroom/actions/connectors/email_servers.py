@@ -45,7 +45,8 @@ class Login:
                 if not encrypted and client.has_capability("STARTTLS"):
                     client.starttls(tls)
                 _require_privacy(client.socket(), url)
-                if (self.username + self.password).isascii():
+                simple = (self.username + self.password).isascii()
+                if simple and not client.has_capability("LOGINDISABLED"):
                     client.login(self.username, self.password)
                 else:
                     client.plain_login(self.username, self.password)
