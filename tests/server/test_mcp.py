@@ -107,6 +107,25 @@ def test_an_agent_stays_connected_while_it_waits_and_its_wait_ends_with_it(
     realm.until_waiting(0)
 
 
+def test_a_wait_that_its_client_cancels_takes_no_work(realm, ada, claude):
+    def cancel(caller, request):
+        notice = {"method": "notifications/cancelled", "params": {"requestId": request}}
+        assert send(caller, json.dumps({"jsonrpc": "2.0"} | notice)).getresponse().status == 202
+
+    def claim(cancelling):
+        waiting = send(claude, tool_call("claim", wait=50))
+        realm.until_waiting()
+        cancelling()
+        return waiting
+
+    waiting = claim(lambda: cancel(claude, 1))
+    assert "gave this call up" in waiting.getresponse().read().decode()
+    realm.until_waiting(0)
+    waiting = claim(lambda: (cancel(ada, 1), cancel(claude, 2)))
+    ada.task(title="Sweep the yard", assignee="claude")
+    assert "Sweep the yard" in waiting.getresponse().read().decode()
+
+
 def test_a_key_reads_and_is_told_that_it_cannot_write(realm, ada):
     ada.post("hello")
     tools = tools_of(realm.caller(ada("credential.create", kind="key")["token"]))

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import importlib
+import json
 import time
 from typing import Any
 
@@ -14,6 +15,7 @@ from crewroom.kernel.errors import Refusal, Unavailable
 from crewroom.operations.actor import NOBODY, Actor
 from crewroom.operations.dispatch import Dispatcher
 from crewroom.operations.registry import find_operation
+from crewroom.operations.shapes import Output
 from crewroom.server.callers import address_of, bearer, read_body, while_connected
 
 _BEAT = limits.CONNECTION_LIFE / 3
@@ -24,6 +26,7 @@ class McpEndpoint:
         self._realm = realm
         self._loaded = False
         self._reported: dict[int | None, float] = {}
+        self._waits: dict[asyncio.Task[Output], tuple[int | None, object]] = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
@@ -37,6 +40,10 @@ class McpEndpoint:
         from crewroom.substrates.realm import RealmSubstrate
         from crewroom.toolbox.server import build_server
 
+        asked, cancelled = _request_ids(body)
+        for wait, whose in self._waits.items():
+            if cancelled is not None and whose == (actor.credential_id, cancelled):
+                wait.cancel()
         unread: list[Message] = [{"type": "http.request", "body": body}]
 
         async def replay() -> Message:
@@ -45,7 +52,7 @@ class McpEndpoint:
         async def call(
             operation: str, arguments: dict[str, Any], key: str | None
         ) -> dict[str, Any]:
-            return await self._call(request, actor, operation, arguments, key)
+            return await self._call(request, actor, asked, operation, arguments, key)
 
         server = build_server(RealmSubstrate(call, lambda: actor.id != NOBODY))
         transport = StreamableHTTPSessionManager(server, json_response=True, stateless=True)
@@ -56,6 +63,7 @@ class McpEndpoint:
         self,
         request: Request,
         actor: Actor,
+        asked: object,
         operation: str,
         arguments: dict[str, Any],
         key: str | None,
@@ -68,11 +76,16 @@ class McpEndpoint:
         if not waits:
             return (await calling).model_dump(mode="json")
         beating = asyncio.create_task(self._beat(actor, token))
+        wait = asyncio.create_task(while_connected(request, calling))
+        self._waits[wait] = actor.credential_id, asked
         try:
-            return (await while_connected(request, calling)).model_dump(mode="json")
-        except ClientDisconnect:
-            raise Unavailable("The client hung up.") from None
+            await asyncio.wait([wait])
+            if wait.cancelled() or isinstance(wait.exception(), ClientDisconnect):
+                raise Unavailable("The client gave this call up.")
+            return wait.result().model_dump(mode="json")
         finally:
+            del self._waits[wait]
+            wait.cancel()
             beating.cancel()
 
     async def _beat(self, actor: Actor, token: str | None) -> None:
@@ -88,3 +101,13 @@ class McpEndpoint:
             self._reported[actor.credential_id] = now
             with contextlib.suppress(Refusal):  # a key, or a token that only reads
                 await self._realm.call("connection.report", {}, token)
+
+
+def _request_ids(body: bytes) -> tuple[object, object]:
+    """A message's own, and the one that it cancels: older revisions do so without hanging up."""
+    with contextlib.suppress(ValueError, RecursionError, LookupError, TypeError):
+        message = json.loads(body)
+        if message["method"] == "notifications/cancelled":
+            return None, message["params"]["requestId"]
+        return message["id"], None
+    return None, None
