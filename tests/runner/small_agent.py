@@ -33,6 +33,7 @@ class Turn:
         await self.agent.client.session_update(session_id=self.agent.session, update=update)
 
     async def say(self, text, times=1):
+        self.said = text
         await self.tell(schema.AgentMessageChunk(content=words(text * times)))
 
     async def think(self, text):
@@ -61,6 +62,11 @@ class Turn:
     async def hang(self):
         await asyncio.Event().wait()
 
+    async def tidy_up(self):
+        await self.agent.cancelled.wait()
+        Path("tidied").write_text(self.said)
+        self.reason = "cancelled"
+
     async def tool(self, title="A tool", kind="other", status=None):
         self.calls += 1
         await self.tell(
@@ -76,7 +82,7 @@ class Turn:
             tool_call=schema.ToolCallUpdate(tool_call_id=f"call {self.calls}", **call),
             options=[schema.PermissionOption(option_id=it, name=it, kind=it) for it in kinds],
         )
-        await self.say(answer.outcome.option_id)
+        await self.say(getattr(answer.outcome, "option_id", "cancelled"))
 
     async def sh(self, script):
         """Unasked, as a client would after a yes."""
@@ -111,7 +117,11 @@ class Turn:
 
 class Agent:
     def on_connect(self, client):
-        self.client = client
+        self.client, self.cancelled = client, asyncio.Event()
+
+    async def cancel(self, session_id, **_):
+        assert session_id == self.session
+        self.cancelled.set()
 
     def history(self):
         return (Path.home() / self.session).read_text().splitlines()

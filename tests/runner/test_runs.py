@@ -180,6 +180,15 @@ def test_a_task_gets_a_worktree_and_only_the_variables_that_its_profile_names(ad
     assert sorted(path.read_text() for path in operator.rglob("api/a")) == ["one\n", "two\n"]
 
 
+def test_a_stop_cancels_the_turn_and_its_question_before_it_kills(ada, talk, machine, monkeypatch):
+    monkeypatch.setattr("crewroom.runner.session._CANCELLING", 60)  # for a busy machine
+    run = talk.start(script(["ask", {"kind": "execute", "title": "make"}], ["tidy_up"]))
+    talk.question()
+    ada("run.stop", run=run)
+    eventually(lambda: not agent_processes(machine))
+    assert [file.read_text() for file in machine.folder.rglob("tidied")] == ["cancelled"]
+
+
 def test_no_process_survives_a_stop(ada, machine):
     run = Talk(ada, "helper", "stubborn").start("go")
     until_stubborn(machine)

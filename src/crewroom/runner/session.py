@@ -22,7 +22,7 @@ from crewroom.runner.transcript import Json, Transcript, dig, key_for, parts, se
 
 _LULL = 0.25  # seconds without an update, after which stragglers are taken to be in
 _LONGEST_LULLS = 8
-_CLOSING = 2
+_CLOSING, _CANCELLING = 2, 1  # seconds for the agent to do so
 _GO_ON = "That call was refused, and did not run. Go on without it, or say what you need."
 _CUT_SHORT = {
     "max_tokens": "The model ran out of tokens.",
@@ -40,6 +40,7 @@ class Session:
         self._prompted = self._refused = self._broken = False
         self._heard = self._asked = self._tokens = self._streamed_tokens = 0
         self._spent_before = 0.0
+        self._cancelled = asyncio.Future[bool]()
 
     async def take_turn(self, process: Process) -> None:
         preset = self._stage.preset
@@ -138,13 +139,30 @@ class Session:
     async def _prompt(self, content: list[Json]) -> str:
         self._prompted, self._refused = True, False
         self._transcript.session = sendable(self._id) if len(self._id) <= 200 else None
-        result = await self._ask("session/prompt", prompt=content)
+        asking = asyncio.create_task(self._ask("session/prompt", prompt=content))
+        try:
+            await asyncio.wait([asking])
+        finally:
+            if not asking.done():
+                await self._cancel(asking)
+        result = asking.result()
         await asyncio.sleep(0)  # updates that came with the result are handled first
         counted = dig(result, "usage") or dig(result, "_meta", "quota", "token_count") or {}
         sides = ("inputTokens", "outputTokens", "input_tokens", "output_tokens")
         self._tokens += counted.get("totalTokens") or sum(counted.get(it) or 0 for it in sides)
         self._transcript.tokens = max(self._transcript.tokens, self._tokens)
         return str(dig(result, "stopReason"))
+
+    async def _cancel(self, asking: asyncio.Task[Any]) -> None:
+        """Before it is killed, so that it can release locks and end what it runs elsewhere."""
+        self._cancelled.set_result(True)
+        with contextlib.suppress(RequestError, ConnectionError, RuntimeError, TimeoutError):
+            try:
+                async with asyncio.timeout(_CANCELLING):
+                    await self._agent.send_notification("session/cancel", {"sessionId": self._id})
+                    await asking
+            finally:
+                asking.cancel()
 
     async def _lull(self, *, until_spoken: bool = False) -> None:
         for waited in range(10 * _LONGEST_LULLS):
@@ -160,14 +178,23 @@ class Session:
             if self._prompted and dig(params, "sessionId") == self._id:
                 self._hear(params["update"])
         elif method == "session/request_permission":
-            wanted = "allow_once" if await self._is_allowed(params) else "reject_once"
-            for option in parts(params, "options"):
-                if option.get("kind") == wanted:
-                    return {"outcome": {"outcome": "selected", "optionId": option["optionId"]}}
-            return {"outcome": {"outcome": "cancelled"}}
+            return {"outcome": await self._outcome(params)}
         elif not is_notification:
             raise RequestError.method_not_found(method)
         return None
+
+    async def _outcome(self, request: Json) -> Json:
+        deciding = asyncio.create_task(self._is_allowed(request))
+        try:
+            await asyncio.wait([deciding, self._cancelled], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            deciding.cancel()
+        if not self._cancelled.done():
+            wanted = "allow_once" if deciding.result() else "reject_once"
+            for option in parts(request, "options"):
+                if option.get("kind") == wanted:
+                    return {"outcome": "selected", "optionId": option["optionId"]}
+        return {"outcome": "cancelled"}
 
     def _hear(self, update: Json) -> None:
         self._transcript.hear(update)
@@ -199,7 +226,7 @@ class Session:
         self._note(usd=whole)
 
     async def _is_allowed(self, request: Json) -> bool:
-        if not self._prompted:
+        if not self._prompted or self._cancelled.done():
             return False
         call = self._transcript.hear_call(request["toolCall"])
         if self._job.backend == Backend.OPENCODE and not call.get("rawInput"):
