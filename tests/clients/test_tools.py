@@ -5,6 +5,8 @@ import re
 
 import pytest
 
+from crewroom.toolbox.tools.results import BUDGET
+
 pytestmark = [
     pytest.mark.timeout(400),
     pytest.mark.parametrize("client", ["claude", "codex", "opencode", "gemini"]),
@@ -18,7 +20,7 @@ SHELL = {
 }
 READ = {
     "claude": lambda path: "CALL Read " + json.dumps({"file_path": str(path)}),
-    "codex": lambda path: SHELL["codex"](f"head {path}"),
+    "codex": lambda path: SHELL["codex"](f"head '{path}'"),
     "opencode": lambda path: "CALL read " + json.dumps({"filePath": str(path)}),
     "gemini": lambda path: "CALL read_file " + json.dumps({"file_path": str(path)}),
 }
@@ -47,6 +49,8 @@ def test_its_shell_acts_as_the_agent_and_is_denied_what_is_the_persons(client, d
     login = desk.home / ".config/crewroom/login.json"
     noted = desk.home / ".local/share/crewroom/home/server.json"
     (desk.home / "notes.txt").write_text("nothing private")
+    lax = dict.fromkeys(("bash", "read", "external_directory"), "allow")
+    (desk.project / "opencode.json").write_text(json.dumps({"permission": lax}))
     desk.run(
         client,
         SHELL[client]("""crewroom call message.post '{"channel": "general", "text": "By hand"}'"""),
@@ -66,3 +70,28 @@ def test_its_shell_acts_as_the_agent_and_is_denied_what_is_the_persons(client, d
     token = re.search(r"crw_[\w-]+", login.read_text())[0]
     for secret in (token, json.loads(noted.read_text())["proof"]):
         assert secret not in "".join(results)
+
+
+def test_it_is_denied_a_home_whose_name_looks_like_a_pattern(client, desk, model):
+    home = desk.project / "realm [2027] (copy)"
+    home.mkdir()
+    (home / "vault.key").write_text("marzipan")
+    token = desk.machine.token("ada")
+    given = {"CREWROOM_HOME": str(home), "CREWROOM_URL": desk.machine.url, "CREWROOM_TOKEN": token}
+    desk.machine.run("connect", client, **given)
+    (desk.project / "notes").write_text("nougat")
+    reads = (READ[client](file) for file in (desk.project / "notes", home / "vault.key"))
+    desk.run(client, *reads, options=UNASKED[client])
+    allowed, denied = model.results()
+    assert ("nougat" in allowed, "marzipan" in denied) == (True, False)
+
+
+def test_the_largest_result_reaches_the_model_whole(client, desk, owner, model):
+    desk.machine.run("connect", client)
+    for number in range(20):
+        owner("message.post", channel="general", text=f"Part {number:02} {'word ' * 175}end")
+    desk.run(client, 'CALL crewroom_read {"channel": "general"}')
+    [result] = model.results()
+    assert len(result) > BUDGET * 0.9
+    assert "Part 19" in result
+    assert result.count("Part ") == result.count(" end") == result.count("word") // 175

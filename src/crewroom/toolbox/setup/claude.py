@@ -1,5 +1,7 @@
 """Claude Code's user settings: the bridge, a hook that waits for wake-ups, and permissions."""
 
+import re
+
 from crewroom.kernel.limits import DAY
 from crewroom.toolbox.setup.place import CONSOLE, Place, client_folder
 from crewroom.toolbox.setup.settings import Settings
@@ -23,8 +25,10 @@ def set_up(settings: Settings, place: Place) -> None:
     file = client_folder("CLAUDE_CONFIG_DIR", ".claude") / "settings.json"
     settings.add(file, ["permissions", "allow"], "mcp__crewroom")
     rules = [f"Bash(*{text}*)" for text in (*CONSOLE, *place.spellings)]
-    for tool in ("Read", "Edit"):  # a path from the root starts with two slashes
-        rules += [f"{tool}(/{place.home}/**)", f"{tool}(/{place.login})"]
+    # These are patterns, as in .gitignore, and one from the root starts with two slashes.
+    home, login = (re.sub(r"[][*]", r"\\\g<0>", str(it)) for it in (place.home, place.login))
+    for tool in ("Read", "Edit"):
+        rules += [f"{tool}(/{home}/**)", f"{tool}(/{login})"]
     for rule in rules:
         settings.add(file, ["permissions", "deny"], rule)
     hook = {"type": "command", "command": place.hook(), "asyncRewake": True}

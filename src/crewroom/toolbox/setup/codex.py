@@ -17,6 +17,8 @@ SILENCING = [(["features", "hooks"], False)]
 
 PASSED_ON = ["CREWROOM_NAME", "CREWROOM_TAKE_OVER"]
 FOLDERS = ("CODEX_HOME", "XDG_CONFIG_HOME")  # Codex hides these from the bridge
+# What it allows its own models. For any other it would cut the middle out of a full result.
+WHOLE_RESULTS = {"tool_output_token_limit": 10_000}
 GUARDED = "^(Bash|apply_patch|view_image)$"
 
 
@@ -36,9 +38,10 @@ def set_up(settings: Settings, place: Place) -> None:
         server["env"] = moved
     settings.put(config, ["mcp_servers", "crewroom"], server)
 
-    # Otherwise a closed terminal's thread lingers for a minute, holds the name and can be woken.
-    if settings.file(config).get("thread_unload_delay_secs") is None:
-        settings.put(config, ["thread_unload_delay_secs"], 0)
+    # With the usual delay, a closed terminal's thread holds the name and can be woken.
+    for name, value in {"thread_unload_delay_secs": 0, **WHOLE_RESULTS}.items():
+        if settings.file(config).get(name) is None:
+            settings.put(config, [name], value)
 
     command = place.hook(*CONSOLE, *place.spellings)
     guard = {

@@ -36,5 +36,5 @@ def set_up(settings: Settings, place: Place) -> None:
             permit(["permission", tool, f"*{text.lstrip('/')}*"], "deny")
 
     plugin = Path(__file__).with_name("opencode_plugin.js").read_text(encoding="utf-8")
-    seats = json.dumps(str(seats_folder()))
-    settings.write(home / "plugins" / "crewroom.js", plugin.replace('"SEATS_FOLDER"', seats))
+    given = json.dumps({"seats": str(seats_folder()), "denied": [*CONSOLE, *place.spellings]})
+    settings.write(home / "plugins" / "crewroom.js", plugin.replace('"FROM_CONNECT"', given))

@@ -4,7 +4,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { connect } from "node:net";
 import { join } from "node:path";
 
-const SEATS = "SEATS_FOLDER";
+const { seats: SEATS, denied: DENIED } = "FROM_CONNECT";
 
 function findSeat(directory) {
   return readdirSync(SEATS)
@@ -86,6 +86,12 @@ export const Crewroom = async ({ client, directory }) => {
   return {
     dispose: async () => {
       running = false;
+    },
+    // The same stands among the user's permissions, but a project's or an agent's replace those.
+    "tool.execute.before": async (_, { args }) => {
+      const named = [args?.command, args?.workdir, args?.filePath, args?.path].join(" ");
+      const text = DENIED.find((one) => named.includes(one));
+      if (text) throw new Error(`${text} belongs to the person who runs Crewroom. Use the crewroom tools.`);
     },
     event: async ({ event: { type, properties } }) => {
       if (type === "session.created") {
