@@ -27,6 +27,29 @@ def test_a_client_home_shares_the_model_login_and_no_more(login):
     assert "the operator's" not in printed
 
 
+@pytest.mark.parametrize(
+    ("backend", "file", "chosen"),
+    [
+        ("claude", ".claude/settings.json", '{"model": "marlin"}'),
+        ("codex", ".codex/config.toml", 'openai_base_url = "http://localhost/marlin"'),
+        ("opencode", ".config/opencode/opencode.json", '{"disabled_providers": ["marlin"]}'),
+        ("opencode", ".config/opencode/opencode.jsonc", '{"provider": {"key": "{file:~/codex}"}}'),
+        ("gemini", ".gemini/settings.json", '{"model": {"name": "marlin"}}'),
+    ],
+)
+def test_the_operators_choice_of_model_and_provider_holds(
+    operator, monkeypatch, backend, file, chosen
+):
+    (operator / "codex").write_text("marlin\n")
+    (operator / "codex").chmod(0o755)
+    monkeypatch.setenv("PATH", str(operator), prepend=":")
+    (operator / file).parent.mkdir(parents=True)
+    (operator / file).write_text(chosen)
+    stage, launch = staged(backend=backend)
+    stage.leave()
+    assert 'marlin"' in Path(launch.env["HOME"], file.removesuffix("c")).read_text()
+
+
 def test_a_refreshed_token_goes_both_ways_and_nothing_else_comes_back(login):
     stage, launch = staged(**CLAUDE)
     copy = Path(launch.env["HOME"], ".claude/.credentials.json")

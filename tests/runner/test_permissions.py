@@ -46,6 +46,20 @@ def test_a_command_is_never_inside_nor_is_a_move_that_leaves(tmp_path):
     assert not described(tmp_path, {"kind": "edit", **here, **moved})["inside"]
 
 
+@pytest.mark.parametrize(
+    ("backend", "given", "inside"),
+    [
+        ("opencode", {"pattern": "a"}, True),
+        ("opencode", {"pattern": "a", "path": "out"}, False),
+        ("opencode", None, False),
+        ("claude", {"pattern": "/etc/*"}, False),
+    ],
+)
+def test_only_opencodes_search_without_a_path_stays_where_it_is(tmp_path, backend, given, inside):
+    (tmp_path / "out").symlink_to(tmp_path.parent)
+    assert described(tmp_path, {"kind": "search", "rawInput": given}, backend)["inside"] == inside
+
+
 NAMED = {"rawInput": {"server": "crewroom", "tool": "post"}}
 MCP = {"_meta": {"is_mcp_tool_call": True}}
 APPROVAL = {"is_mcp_tool_approval": True}

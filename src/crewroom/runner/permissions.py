@@ -28,6 +28,8 @@ def describe(
     kind = sendable(call.get("kind") or "other")[:40]
     own = _own_tool(request, call, backend)
     paths = sorted(set(_paths(call)))
+    if backend == Backend.OPENCODE and kind == "search" and call.get("rawInput") and not paths:
+        paths = [str(folder)]
     inside = kind in _ON_FILES and bool(paths)
     inside = inside and all(_is_inside(folder / path, workspace) for path in paths)
     given = call.get("rawInput")

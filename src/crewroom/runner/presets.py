@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -14,6 +15,7 @@ from typing import Any
 from crewroom.agents.protocol import Backend
 from crewroom.runner.endings import Trouble
 from crewroom.runner.homes import Login
+from crewroom.runner.instructions import in_any_folder, refuse_links_out, with_imports
 from crewroom.runner.programs import real
 from crewroom.toolbox.setup.place import client_folder
 
@@ -86,25 +88,35 @@ def _directions(scene: Scene) -> str:
 
 
 def _claude(scene: Scene) -> Setup:
+    theirs = client_folder("CLAUDE_CONFIG_DIR", ".claude")
     asked = ["Bash", "Monitor", "Read", "Edit", "Write", "NotebookEdit", "WebFetch", "WebSearch"]
-    permissions = {"defaultMode": "default", "ask": asked}
     options = {
         "settingSources": ["user"],
         "strictMcpConfig": True,
         "allowDangerouslySkipPermissions": False,
+        "verbatimPrompts": True,  # or an @path in anyone's message would attach that file
+        # Among the rest are some that message other sessions or start cloud jobs, and never ask.
+        "tools": [*asked, "Glob", "Grep", "Agent", "TaskStop"],
     }
-    login = client_folder("CLAUDE_CONFIG_DIR", ".claude") / ".credentials.json"
-    # Without the project's settings it would not read the project's instructions either.
-    instructions = str(scene.workspace / "CLAUDE.md").replace(" ", "\\ ")
+    # Without the project's settings it reads the project's instructions only as the user's
+    # imports. Those may import any file in turn, so all others are excluded.
+    own = [scene.workspace / name for name in ("CLAUDE.md", ".claude/CLAUDE.md")]
+    refuse_links_out(scene.workspace, own)
+    read = [scene.home / ".claude/CLAUDE.md", *with_imports(scene.workspace, own)]
+    globs = ",".join(re.sub(r"[^\w/. -]", "?", str(file)) for file in read)
+    settings = _settings(theirs / "settings.json", "model") | {
+        "permissions": {"defaultMode": "default", "ask": asked, "deny": ["Agent(isolation:*)"]},
+        "claudeMdExcludes": [f"!{{{globs}}}"],
+    }
     return Setup(
         env={"ENABLE_TOOL_SEARCH": "false", "DISABLE_AUTOUPDATER": "1"}
         | {"CLAUDE_CODE_MAX_RETRIES": "3", "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}
         | ({"ANTHROPIC_MODEL": scene.model} if scene.model else {}),
         files={
-            ".claude/settings.json": json.dumps({"permissions": permissions}),
-            ".claude/CLAUDE.md": f"@{instructions}\n",
+            ".claude/settings.json": json.dumps(settings),
+            ".claude/CLAUDE.md": "".join(f"@{file}\n".replace(" ", "\\ ") for file in own),
         },
-        logins=[Login(login, ".claude/.credentials.json", only="claudeAiOauth")],
+        logins=[Login(theirs / ".credentials.json", ".claude/.credentials.json", "claudeAiOauth")],
         meta={"claudeCode": {"options": options}},
         mode="default",
     )
@@ -113,13 +125,19 @@ def _claude(scene: Scene) -> Setup:
 def _codex(scene: Scene) -> Setup:
     import tomlkit
 
+    from crewroom.toolbox.setup.codex import WHOLE_RESULTS
+
     theirs = client_folder("CODEX_HOME", ".codex")
-    config = _settings(theirs / "config.toml", "model", "model_provider", "model_providers")
+    refuse_links_out(scene.workspace, [scene.workspace / "AGENTS.md"])
+    where = ("model_provider", "model_providers", "openai_base_url", "chatgpt_base_url")
+    config = _settings(theirs / "config.toml", "model", *where)
     config |= {"model": scene.model} if scene.model else {}
     distrusted = (scene.workspace, *scene.workspace.parents)
-    config |= {
+    unasking = ("plugins", "apps", "hooks", "view_image", "image_generation")
+    config |= WHOLE_RESULTS | {
         "check_for_update_on_startup": False,
-        "features": {"plugins": False, "apps": False, "hooks": False},
+        "features": dict.fromkeys(unasking, False),
+        "web_search": "disabled",  # the model's provider runs it, so nobody could be asked
         "projects": {str(folder): {"trust_level": "untrusted"} for folder in distrusted},
     }
     bundled = (it / "node_modules/@openai/codex/bin/codex.js" for it in real(scene.program).parents)
@@ -142,15 +160,16 @@ def _codex(scene: Scene) -> Setup:
 
 
 def _opencode(scene: Scene) -> Setup:
+    refuse_links_out(scene.workspace, in_any_folder(scene.workspace, "AGENTS.md", "CONTEXT.md"))
+    theirs = client_folder("XDG_CONFIG_HOME", ".config") / "opencode"
+    where = ("provider", "enabled_providers", "disabled_providers")
     config: Json = {}
     for name in ("opencode.json", "opencode.jsonc"):
-        path = client_folder("XDG_CONFIG_HOME", ".config") / "opencode" / name
-        config |= _settings(path, "model", "provider")
+        config |= _with_files(_settings(theirs / name, "model", "small_model", *where), theirs)
     config |= {"model": scene.model} if scene.model else {}
-    # Outside the workspace, a search asks as `external_directory`.
-    harmless = dict.fromkeys(("glob", "grep", "list", "todowrite"), "allow")
     config |= {
-        "permission": {"*": "ask", **harmless, "task": "deny", "question": "deny"},
+        # Searches ask too, since it takes whatever a link leads to as part of the workspace.
+        "permission": {"*": "ask", "todowrite": "allow", "task": "deny", "question": "deny"},
         "instructions": [str(scene.workspace / "AGENTS.md")],
         "share": "disabled",
         "experimental": {"continue_loop_on_deny": True},
@@ -178,11 +197,25 @@ def _opencode(scene: Scene) -> Setup:
     )
 
 
+def _with_files(config: Json, folder: Path) -> Json:
+    """OpenCode's `{file:path}` stands for the text of a file, which the agent could not open."""
+
+    def text(named: re.Match[str]) -> str:
+        return json.dumps((folder / Path(named[1]).expanduser()).read_text("utf-8").strip())[1:-1]
+
+    written = json.dumps(config, ensure_ascii=False)
+    return dict(json.loads(re.sub(r"\{file:([^}]+)\}", text, written)))
+
+
 def _gemini(scene: Scene) -> Setup:
+    refuse_links_out(scene.workspace, in_any_folder(scene.workspace, "GEMINI.md"))
     theirs = client_folder("GEMINI_CLI_HOME") / ".gemini"
-    security = _settings(theirs / "settings.json", "security").get("security", {})
+    chosen = _settings(theirs / "settings.json", "security", "model")
+    context: Json = {"memoryBoundaryMarkers": []}  # or imports reach all of a repository above
     settings = {
-        "security": {"auth": security.get("auth", {})},
+        "context": context,
+        "security": {"auth": chosen.get("security", {}).get("auth", {})},
+        "model": chosen.get("model", {}),
         "general": {"enableAutoUpdate": False, "maxAttempts": 3},
         "privacy": {"usageStatisticsEnabled": False},
         "advanced": {"ignoreLocalEnv": True},
@@ -202,7 +235,7 @@ def _gemini(scene: Scene) -> Setup:
     obeyed = (f".gemini/{name}" for name in ("settings.json", "policies", "agents", ".env"))
     if lobby := _lobby(scene, *obeyed):
         setup.folder, setup.files["lobby/GEMINI.md"] = lobby, _directions(scene)
-        settings["context"] = {"includeDirectories": [str(scene.workspace)]}
+        context["includeDirectories"] = [str(scene.workspace)]
     setup.files[".gemini/settings.json"] = json.dumps(settings)
     return setup
 

@@ -1,0 +1,52 @@
+"""A client reads a workspace's instructions unasked, so they must not lead it to other files."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from crewroom.kernel import limits
+from crewroom.runner.endings import Trouble
+from crewroom.runner.programs import real, trail, within
+
+_IMPORT = re.compile(r"@((?:\\ |[^\s\0#*`\]])+)")
+_MOST_IMPORTS = 200
+
+
+def in_any_folder(workspace: Path, *names: str) -> Iterator[Path]:
+    wanted = {name.casefold() for name in names}
+    for folder, _, files in os.walk(workspace):
+        yield from (Path(folder, name) for name in files if name.casefold() in wanted)
+
+
+def refuse_links_out(workspace: Path, files: Iterable[Path]) -> None:
+    """A link to Markdown may stand: that is how people share instructions among projects."""
+    for file in files:
+        target = real(file)
+        shifting = any(within(link, Path("/proc")) for link in trail(file))  # by who follows it
+        if shifting or not (within(target, workspace) or target.suffix.lower() == ".md"):
+            raise Trouble(
+                f"{file} is a link to {target}, which the agent would read unasked. "
+                "Remove the link, or put a copy in its place."
+            )
+
+
+def with_imports(workspace: Path, files: list[Path]) -> list[Path]:
+    """The files, and those in the workspace that they name as `@path`, at any remove."""
+    found = list(files)
+    for file in found:
+        for name in _IMPORT.findall(_text(file)):
+            named = Path(os.path.normpath(real(file).parent / name.replace("\\ ", " ")))
+            wanted = len(found) < _MOST_IMPORTS and named not in found
+            if wanted and os.path.isfile(named) and within(real(named), workspace):  # noqa: PTH113
+                found.append(named)
+    return found
+
+
+def _text(file: Path) -> str:
+    with contextlib.suppress(OSError):
+        if file.is_file():
+            with file.open(encoding="utf-8", errors="replace") as opened:
+                return opened.read(limits.MIB)
+    return ""
