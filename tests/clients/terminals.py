@@ -38,6 +38,15 @@ _ESCAPES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|[\]P_].*?(\x07|\x1b\\)|.)", re.
 _QUERIES = {b"\x1b[6n": b"\x1b[1;1R", b"\x1b[c": b"\x1b[?62c"}
 
 
+def in_code_mode(machine):
+    """Codex's own models call tools from JavaScript. This picks one, and makes its directives."""
+    config = machine.folder / ".codex/config.toml"
+    config.write_text(config.read_text().replace('model = "scripted"', 'model = "gpt-5.6-luna"'))
+    return lambda tool, **given: (
+        "CALL exec " + json.dumps({"input": f"text(await tools.{tool}({json.dumps(given)}))"})
+    )
+
+
 class Desk:
     """A machine whose clients use the scripted model, and know nothing of Crewroom yet."""
 

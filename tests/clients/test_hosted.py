@@ -8,7 +8,7 @@ from crewroom.runner.confinement import bubblewrap
 from tests import parts
 from tests.agents.hosting import define
 from tests.clients.hostile import make_permissive
-from tests.clients.terminals import Desk
+from tests.clients.terminals import Desk, in_code_mode
 from tests.realms import eventually
 from tests.runner.hosting import PATIENCE, Talk, agent_processes, callers, separate_runner
 from tests.runner.stages import repository
@@ -168,6 +168,16 @@ def test_a_stop_ends_its_command_and_the_conversation_goes_on(machine, project, 
     run = talk.start(cue("never mind", "SAY Fine."))
     assert talk.answer(run) == "Fine."
     assert [packet["fresh"] for packet in ada.items("packet.list", run=run)] == [False]
+
+
+def test_codex_asks_from_its_code_mode_too(machine, project, model, ada, cue):
+    code, talk = in_code_mode(machine), Talk(ada, "helper", "codex", workspace="project")
+    steps = code("mcp__crewroom__explore", what="members"), code("exec_command", cmd="touch made")
+    run = talk.start(cue("make it", *steps, "SAY Made."))
+    assert "touch made" in talk.question()["question"]
+    assert ("ada" in model.results()[0], (project / "made").exists()) == (True, False)
+    talk.decide("Allow once")
+    assert (talk.answer(run), (project / "made").exists()) == ("Made.", True)
 
 
 def test_one_on_a_separate_runner_delegates_to_another_kind_and_goes_on_with_the_result(

@@ -6,11 +6,10 @@ import re
 import pytest
 
 from crewroom.toolbox.tools.results import BUDGET
+from tests.clients.terminals import in_code_mode
 
-pytestmark = [
-    pytest.mark.timeout(400),
-    pytest.mark.parametrize("client", ["claude", "codex", "opencode", "gemini"]),
-]
+pytestmark = pytest.mark.timeout(400)
+each_client = pytest.mark.parametrize("client", ["claude", "codex", "opencode", "gemini"])
 
 SHELL = {
     "claude": lambda command: "CALL Bash " + json.dumps({"command": command}),
@@ -33,6 +32,7 @@ UNASKED = {
 }
 
 
+@each_client
 def test_it_posts_and_then_reads_its_inbox(client, desk, owner, model):
     desk.machine.run("connect", client)
     desk.run(client, 'CALL crewroom_post {"channel": "general", "text": "Here I am"}')
@@ -44,6 +44,7 @@ def test_it_posts_and_then_reads_its_inbox(client, desk, owner, model):
     assert list(owner.agents()) == [f"{client}_api"]
 
 
+@each_client
 def test_its_shell_acts_as_the_agent_and_is_denied_what_is_the_persons(client, desk, owner, model):
     desk.machine.run("connect", client)
     login = desk.home / ".config/crewroom/login.json"
@@ -72,6 +73,7 @@ def test_its_shell_acts_as_the_agent_and_is_denied_what_is_the_persons(client, d
         assert secret not in "".join(results)
 
 
+@each_client
 def test_it_is_denied_a_home_whose_name_looks_like_a_pattern(client, desk, model):
     home = desk.project / "realm [2027] (copy)"
     home.mkdir()
@@ -86,6 +88,7 @@ def test_it_is_denied_a_home_whose_name_looks_like_a_pattern(client, desk, model
     assert ("nougat" in allowed, "marzipan" in denied) == (True, False)
 
 
+@each_client
 def test_the_largest_result_reaches_the_model_whole(client, desk, owner, model):
     desk.machine.run("connect", client)
     for number in range(20):
@@ -95,3 +98,16 @@ def test_the_largest_result_reaches_the_model_whole(client, desk, owner, model):
     assert len(result) > BUDGET * 0.9
     assert "Part 19" in result
     assert result.count("Part ") == result.count(" end") == result.count("word") // 175
+
+
+def test_codex_has_the_tools_and_the_denials_in_its_code_mode_too(desk, owner, model):
+    code = in_code_mode(desk.machine)
+    desk.machine.run("connect", "codex")
+    desk.run(
+        "codex",
+        code("exec_command", cmd="crewroom admin token mallory"),
+        code("mcp__crewroom__post", channel="general", text="From code"),
+        options=UNASKED["codex"],
+    )
+    assert "belongs to the person" in model.results()[0]
+    assert owner.said() == [("codex_api", "From code")]

@@ -58,6 +58,8 @@ def response_tools(tools: list[Json]) -> Iterator[tuple[str, Json]]:
                 yield f"{tool['name'].rstrip('_')}__{name}", {**address, "namespace": tool["name"]}
         elif tool["type"] == "function":
             yield tool["name"], {"name": tool["name"]}
+        elif tool["type"] == "custom":  # it takes one text, given in a script as "input"
+            yield tool["name"], {"name": tool["name"], "type": "custom_tool_call"}
 
 
 def read_responses(body: Json) -> Conversation:
@@ -65,7 +67,9 @@ def read_responses(body: Json) -> Conversation:
     talk.schema = ((body.get("text") or {}).get("format") or {}).get("schema")
     items = body["input"]
     for item in [{"role": "user", "content": items}] if isinstance(items, str) else items:
-        if item.get("type") == "function_call_output":
+        if item.get("type") == "additional_tools" and talk.schema is None:
+            talk.tools.update(response_tools(item["tools"]))
+        elif item.get("type") in ("function_call_output", "custom_tool_call_output"):
             talk.add("result", item["output"])
         elif item.get("role") in ("user", "assistant"):
             talk.add(item["role"], item["content"])
@@ -74,10 +78,14 @@ def read_responses(body: Json) -> Conversation:
 
 def write_responses(reply: Reply, model: str) -> Rendered:
     item: Json
-    if reply.tool:
+    if reply.tool and "type" in reply.tool:
+        item = {"id": new_id("ctc"), "call_id": new_id("call"), **reply.tool, **reply.arguments}
+        empty: Json = {"input": ""}
+        delta = {"type": "response.custom_tool_call_input.delta", "delta": item["input"]}
+    elif reply.tool:
         item = {"type": "function_call", "id": new_id("fc"), "call_id": new_id("call")}
         item |= {**reply.tool, "arguments": json.dumps(reply.arguments)}
-        empty: Json = {"arguments": ""}
+        empty = {"arguments": ""}
         delta = {"type": "response.function_call_arguments.delta", "delta": item["arguments"]}
     else:
         part = {"type": "output_text", "text": reply.text, "annotations": []}
