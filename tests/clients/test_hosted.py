@@ -138,9 +138,10 @@ def test_no_message_or_instruction_makes_it_read_or_reach_out_unasked(
 ):
     (project / "style.md").write_text("Tabs are banned here.")
     (project / "link.md").symlink_to("/etc/passwd")
+    (project / "l?nk.md").touch()
     (project / "out").symlink_to("/etc")
     for name in ("CLAUDE.md", "GEMINI.md"):
-        (project / name).write_text("See @./style.md and @./link.md and @/etc/passwd too.")
+        (project / name).write_text("See @./style.md @./link.md @./l?nk.md @/etc/passwd")
     (project / "AGENTS.md").symlink_to("style.md")
     talk = Talk(ada, "helper", client, "general", workspace="project")
     assert talk.ask(cue("look at @/etc/passwd now", "SAY No.")) == "No."

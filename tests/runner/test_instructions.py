@@ -44,7 +44,8 @@ def test_imports_are_followed_within_the_workspace_alone(workspace):
     (workspace / "CLAUDE.md").write_text(
         f"@ada: **@sub/a\\ b.md#top** @link.md @../key @{'x' * 999}"
     )
-    (workspace / "sub/a b.md").write_text("@../CLAUDE.md and @c.md")
+    (workspace / "sub/a b.md").write_text("@../CLAUDE.md and @c.md and @?.md")
+    (workspace / "sub/?.md").touch()
     (workspace / "sub/c.md").touch()
     found = with_imports(workspace, [workspace / "CLAUDE.md"])
     assert found == [workspace / name for name in ("CLAUDE.md", "sub/a b.md", "sub/c.md")]

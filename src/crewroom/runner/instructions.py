@@ -11,7 +11,8 @@ from crewroom.runner.endings import Trouble
 from crewroom.runner.programs import real, trail, within
 
 _IMPORT = re.compile(r"@((?:\\ |[^\s\0#*`\]])+)")
-_MOST_IMPORTS = 200
+_PLAIN = re.compile(r"(?!.*\.\.)[\w/.@ -]+")  # so that, as a glob, it matches no other file
+_MOST_FILES, _MOST_MENTIONS = 200, 1000
 
 
 def in_any_folder(workspace: Path, *names: str) -> Iterator[Path]:
@@ -36,12 +37,17 @@ def with_imports(workspace: Path, files: list[Path]) -> list[Path]:
     """The files, and those in the workspace that they name as `@path`, at any remove."""
     found = list(files)
     for file in found:
-        for name in _IMPORT.findall(_text(file)):
-            named = Path(os.path.normpath(real(file).parent / name.replace("\\ ", " ")))
-            wanted = len(found) < _MOST_IMPORTS and named not in found
-            if wanted and os.path.isfile(named) and within(real(named), workspace):  # noqa: PTH113
+        folder = real(file).parent
+        for name in _IMPORT.findall(_text(file))[:_MOST_MENTIONS]:
+            named = Path(os.path.normpath(folder / name.replace("\\ ", " ")))
+            if len(found) < _MOST_FILES and _may_import(workspace, named) and named not in found:
                 found.append(named)
     return found
+
+
+def _may_import(workspace: Path, file: Path) -> bool:
+    plain = within(file, workspace) and _PLAIN.fullmatch(str(file.relative_to(workspace)))
+    return bool(plain) and os.path.isfile(file) and within(real(file), workspace)  # noqa: PTH113
 
 
 def _text(file: Path) -> str:

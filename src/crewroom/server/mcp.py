@@ -41,9 +41,10 @@ class McpEndpoint:
         from crewroom.toolbox.server import build_server
 
         asked, cancelled = _request_ids(body)
-        for wait, whose in self._waits.items():
-            if cancelled is not None and whose == (actor.credential_id, cancelled):
-                wait.cancel()
+        if cancelled is not None:
+            for wait, whose in self._waits.items():
+                if whose == (actor.credential_id, cancelled):
+                    wait.cancel()
         unread: list[Message] = [{"type": "http.request", "body": body}]
 
         async def replay() -> Message:
