@@ -28,6 +28,23 @@ def made(page, submit):
     return secret
 
 
+def test_a_stopped_webhook_tries_again_or_skips_the_event(visit, ada, outside):
+    made = ada("webhook.add_outgoing", url=outside.url, channel="general")
+    menu = f"Actions for webhook {made['id']}"
+    outside.statuses += [410, 410]
+    ada.post("Refused")
+    ada.post("After")
+    page = visit(ada, "/settings/webhooks")
+    for tries, remedy in enumerate(["Try now", "Skip the event that fails"], 1):
+        eventually(lambda tries=tries: len(outside.calls) == tries)
+        eventually(lambda: ada.items("webhook.list")[0]["state"] == "stopped")
+        page.reload()
+        choose(page, menu, remedy)
+    eventually(lambda: len(outside.calls) == 3)
+    sent = [body["data"]["message"]["text"] for body in outside.bodies]
+    assert sent == ["Refused", "Refused", "After"]
+
+
 def test_an_owner_runs_the_realm_from_the_settings(realm, visit, ada, bo, outside):
     page = visit(ada, "/settings/channels")
     rows = page.locator("main .row:not(.muted)")
