@@ -106,7 +106,8 @@ def _login(url: str) -> Iterator[Finding]:
                 text = "It may decide or administer, and a hostile agent with a shell can read it."
                 yield Finding("login", "note", text, "Do those in the browser, and log in anew.")
         elif own_server(url):
-            yield Finding("login", "ok", "None is saved, and on this machine it takes no step.")
+            text = "None is saved. On this machine it takes no step, once the realm has an owner."
+            yield Finding("login", "ok", text)
         else:
             yield Finding("login", "note", "You are not logged in.", "crewroom login")
     except Refusal as refusal:
