@@ -61,7 +61,7 @@ function members(typed: string): Offer[] {
 }
 
 function channels(typed: string): Offer[] {
-  if (/^\d+$/.test(typed)) return []; // as in "issue #2"
+  if (/^\d+$/.test(typed)) return []; // # before digits is a number, not a channel
   const named = allChannels().filter((each) => !each.direct);
   return best(
     named,
