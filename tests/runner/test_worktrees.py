@@ -78,3 +78,12 @@ def test_a_repository_without_a_commit_gets_a_remedy(operator):
 def test_an_agent_commits_under_its_own_handle(api):
     run("echo two >a; git commit -qam 2", workspace=api, worktree="crewroom/7", agent="rex")
     assert shell(api, "git log -1 --format='%an %cn' crewroom/7") == "rex rex\n"
+
+
+def test_a_task_builds_on_another_by_merging_its_branch(api):
+    run("echo two >b; git add b; git commit -qm 2", workspace=api, worktree="crewroom/7")
+    script = "ls; echo own >c; git add c; git commit -qm 3; git merge -q --no-edit crewroom/7"
+    printed, diff = run(script, workspace=api, worktree="crewroom/8")
+    assert printed == "a\n"
+    assert {"+two", "+own"} <= set(diff.splitlines())
+    assert len(shell(api, "git log -1 --format=%p crewroom/8").split()) == 2
