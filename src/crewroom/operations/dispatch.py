@@ -91,11 +91,12 @@ class Dispatcher:
         `address` is the client's IP address, by which anonymous calls are rate limited.
         """
         operation = find_operation(name)
-        try:
-            return await self._call(operation, arguments, token, idempotency_key, address)
-        except NeedsWrite:
-            writing = replace(operation, writes=True)
-            return await self._call(writing, arguments, token, None, address)
+        with self._recent_callers.forgetting_if_refused(token):
+            try:
+                return await self._call(operation, arguments, token, idempotency_key, address)
+            except NeedsWrite:
+                writing = replace(operation, writes=True)
+                return await self._call(writing, arguments, token, None, address)
 
     async def _call(
         self,
@@ -194,7 +195,14 @@ class Dispatcher:
 
     async def identify(self, token: str | None) -> Actor:
         """Authenticate a token and return its actor."""
-        return await self.system_read_inline(lambda ctx: self._authenticate(ctx, token))
+        with self._recent_callers.forgetting_if_refused(token):
+            return await self.system_read_inline(lambda ctx: self._authenticate(ctx, token))
+
+    async def find_public_key(self, token: str) -> str | None:
+        """Return the key that a token is bound to. It never changes, so it may be remembered."""
+        if (actor := self._recent_callers.find(token)) is None:
+            self._recent_callers.remember(token, actor := await self.identify(token))
+        return actor.public_key
 
     async def system_write(self, work: Callable[[Context], T]) -> T:
         """Run a function in a write transaction, with the operator's authority."""

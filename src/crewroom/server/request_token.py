@@ -19,7 +19,9 @@ async def read_token_and_body(
     token, read = bearer_token(request), read_large_body or read_body
     if token and "signature" in request.headers:
         claimed = VerifiedToken(token)  # returned only once the signature has been verified
-        if public_key := (await dispatcher.identify(claimed)).public_key:
+        if read_large_body:
+            await dispatcher.identify(claimed)
+        if public_key := await dispatcher.find_public_key(claimed):
             return claimed, await read_signed_body(request, public_key, read)
     if read_large_body:
         await dispatcher.identify(token)  # never buffer a large body for an unknown caller

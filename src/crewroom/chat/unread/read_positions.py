@@ -11,26 +11,42 @@ from pydantic import Field
 from sqlalchemy import Text, exists, select
 
 from crewroom.chat.access import (
+    MESSAGE_NOT_DELETED,
+    MESSAGES,
     OneChannel,
     access_channel,
     access_message,
     access_topic,
-    readable_messages,
 )
 from crewroom.chat.messages.message_fetch import OneMessage
 from crewroom.chat.models import Following
 from crewroom.chat.notices.notice_updates import clear_message_notices, clear_topic_notices
-from crewroom.chat.tables import memberships, positions, read_overrides, topics
+from crewroom.chat.tables import memberships, messages, positions, read_overrides, topics
 from crewroom.chat.unread.first_unread import lower_own_read_floor, raise_read_floor
 from crewroom.kernel.errors import Conflict
+from crewroom.members.directory import reader_params
 from crewroom.operations.actor import Scope
 from crewroom.operations.context import Context
 from crewroom.operations.field_types import Done, Ids, Input, OptionalName
 from crewroom.operations.registry import operation
+from crewroom.store.rows import Row
 from crewroom.store.schema import Id
-from crewroom.store.statement import Statement, param
+from crewroom.store.statement import Statement, in_list, param
 
-_p = positions.c
+
+class _MessagePlace(Row):
+    id: int
+    channel_id: int
+    topic_id: int
+
+
+_p, _m = positions.c, messages.c
+_READABLE_PLACES = Statement(
+    MESSAGES.with_only_columns(_m.id, _m.channel_id, _m.topic_id)
+    .where(MESSAGE_NOT_DELETED, in_list(_m.id, "ids"))
+    .order_by(_m.id),
+    _MessagePlace,
+)
 
 
 def _upsert_position(dialect: ModuleType, read_id: Any, following: Any, **change: Any) -> Any:
@@ -105,7 +121,7 @@ class MarkChannelRead(OneChannel):
 @operation("message.mark_read", Scope.WRITE)
 def mark_messages_read(ctx: Context, request: MarkMessagesRead) -> Done:
     """Move your read position up to these messages, and clear the notices about them."""
-    seen = sorted(readable_messages(ctx, request.messages), key=lambda message: message.id)
+    seen = ctx.db.all(_READABLE_PLACES, ids=request.messages, **reader_params(ctx))
     for last in {message.topic_id: message for message in seen}.values():
         _advance_position(ctx, last.channel_id, last.topic_id, last.id)
     for channel_id, last_id in sorted({message.channel_id: message.id for message in seen}.items()):
