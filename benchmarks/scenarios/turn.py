@@ -16,7 +16,7 @@ from crewroom.runner.client_presets import PRESETS, Backend, PresetContext
 from tests.real_clients.client_processes import CLIENTS_BIN, NODE_BIN
 from tests.real_clients.model.server import ScriptedModel
 
-ROUNDS = 5
+ROUNDS = 11
 ADAPTER = CLIENTS_BIN / "claude-agent-acp"
 
 

@@ -134,7 +134,7 @@ class RunEnvironment:
             "name": "crewroom",
             "command": sys.executable,
             # -P keeps Python from importing modules from the workspace.
-            "args": ["-P", "-m", "crewroom", "mcp", "--hosted"],
+            "args": ["-P", "-m", "crewroom.agent_clients.bridge.hosted"],
             "env": [{"name": name, "value": value} for name, value in env.items()],
         }
 

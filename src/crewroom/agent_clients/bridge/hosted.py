@@ -1,7 +1,7 @@
 """Runs the bridge of a hosted agent's run, which only relays tool calls.
 
 The runner holds the lease and starts the turns. Each turn waits for this process to start, so it
-loads nothing for hooks, heartbeats or wake-ups.
+is a program of its own, and loads nothing for commands, hooks, heartbeats or wake-ups.
 """
 
 import os
@@ -17,15 +17,14 @@ from crewroom.agent_clients.bridge.saved_connections import MANUAL_CLIENT
 from crewroom.agent_clients.bridge.tool_calls import RelayedTools
 from crewroom.agent_clients.instructions import HOSTED_INSTRUCTIONS
 from crewroom.agent_clients.mcp_server import McpServer
-from crewroom.client.bound_tokens import AutoSigningTransport
 from crewroom.client.transport import Transport
 from crewroom.kernel.errors import Unauthenticated
 
 
-def run_hosted_bridge(given: Transport) -> None:
+def run_hosted_bridge(url: str, token: str) -> None:
     """Serve MCP with the run's credential, until the client closes standard input."""
     account = RealmAccount(MANUAL_CLIENT, _refuse_other_credentials, Path.cwd())
-    account.agent_transport = AutoSigningTransport(given.url, given.token, patience=RETRY_TIMEOUT)
+    account.agent_transport = Transport(url, token, patience=RETRY_TIMEOUT)
     tools = RelayedTools(Presence(account), account, hosted=True)
     session = McpSession(McpServer(__version__, HOSTED_INSTRUCTIONS), tools.list, tools.call)
     session.serve(sys.stdin.buffer, sys.stdout.buffer)
@@ -34,3 +33,7 @@ def run_hosted_bridge(given: Transport) -> None:
 
 def _refuse_other_credentials() -> NoReturn:
     raise Unauthenticated("This run's credential has ended. End your turn.")
+
+
+if __name__ == "__main__":
+    run_hosted_bridge(os.environ["CREWROOM_URL"], os.environ["CREWROOM_TOKEN"])

@@ -17,14 +17,14 @@ import click
     is_flag=True,
     help="Take over the agent name if another client is using it. [env: CREWROOM_TAKE_OVER]",
 )
-@click.option("--hosted", is_flag=True, hidden=True)
-def mcp(client: str | None, name: str | None, take_over: bool, hosted: bool) -> None:
+def mcp(client: str | None, name: str | None, take_over: bool) -> None:
     """Serve the realm's MCP tools on standard input and output."""
     from crewroom.agent_clients.bridge.saved_connections import (
         MANUAL_CLIENT,
         SavedConnection,
         require_saved_connection,
     )
+    from crewroom.agent_clients.bridge.stdio import run_bridge
     from crewroom.client.logins import person_transport, realm_url, token_from_environment
     from crewroom.client.transport import Transport
 
@@ -37,14 +37,7 @@ def mcp(client: str | None, name: str | None, take_over: bool, hosted: bool) -> 
 
     token = token_from_environment()
     token_transport = Transport(realm_url(), token) if token else None
-    if hosted and token_transport:
-        from crewroom.agent_clients.bridge.hosted import run_hosted_bridge
-
-        run_hosted_bridge(token_transport)
-    else:
-        from crewroom.agent_clients.bridge.stdio import run_bridge
-
-        run_bridge(client or MANUAL_CLIENT, load_link, token_transport, name, take_over)
+    run_bridge(client or MANUAL_CLIENT, load_link, token_transport, name, take_over)
 
 
 @click.command(hidden=True)
