@@ -1,6 +1,7 @@
 """Counts the tool calls and the bytes of results in six ordinary errands, through the bridge.
 
-The calls are those of a model that knows only the tools' descriptions and what their results say.
+The calls are those of a model that knows only the tools' descriptions, and what its wake-ups and
+the results say.
 """
 
 import json
@@ -38,8 +39,8 @@ RELEASE = {"channel": "general", "topic": "release"}
 class CountedTools:
     """Calls the bridge's tools. A refused call stops the benchmark."""
 
-    def __init__(self, bridge):
-        self.bridge, self.sizes = bridge, []
+    def __init__(self, bridge, agent):
+        self.bridge, self.agent, self.sizes = bridge, agent, []
 
     async def __call__(self, tool, /, **arguments):
         result = await self.bridge.request("tools/call", name=tool, arguments=arguments)
@@ -51,8 +52,11 @@ class CountedTools:
         return await self("call", operation=operation, arguments=arguments)
 
     async def follow_notice(self):
-        """Wait for a notice, and make the call that it advises."""
-        (notice,) = (await self("inbox", wait=20))["items"]
+        """Wait for a wake-up, and make the calls that it and its notice advise."""
+        wakeup = (await self.agent.call("wake.take", wait=20))["text"]
+        if wakeup.endswith("claim tool with assigned=true."):
+            return await self("claim", assigned=True)
+        (notice,) = (await self("inbox"))["items"]
         tool, arguments = notice["next"].split(" ", 1)
         return await self(tool, **json.loads(arguments))
 
@@ -152,10 +156,10 @@ async def measure(server):
         settings = Path(server.env["HOME"], ".local/share/crewroom/home/crewroom.toml")
         settings.write_text(SETTINGS + CONNECTORS.format(url=outside.url, reports=reports.url))
         await server.start()
-        token = (await server.agent("claude")).token
-        env = server.env | {"CREWROOM_URL": server.url, "CREWROOM_TOKEN": token}
+        agent = await server.agent("claude")
+        env = server.env | {"CREWROOM_URL": server.url, "CREWROOM_TOKEN": agent.token}
         async with start_bridge(env) as bridge:
-            tools = CountedTools(bridge)
+            tools = CountedTools(bridge, agent)
             for errand in ERRANDS:
                 before = len(tools.sizes)
                 await errand(tools, server)

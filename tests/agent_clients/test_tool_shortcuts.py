@@ -149,3 +149,9 @@ def test_describe_finds_an_operation_by_words(tools):
     assert next(iter(tools("describe", operation="Pin a message")["operations"])) == "message.pin"
     unknown = tools("describe", operation="xylophone")
     assert (unknown["found"], "schedule" in unknown["groups"].split()) == (0, True)
+
+
+def test_an_agent_whose_task_was_cancelled_after_its_wake_up_is_sent_to_its_inbox(ada, tools):
+    task = ada("work.create", title="Never mind", assignee="claude")["id"]
+    ada("work.cancel", work=task)
+    assert tools("claim", assigned=True)["next"] == "Nothing is queued for you. Call inbox."

@@ -106,3 +106,25 @@ def test_agents_that_answer_each_other_without_end_are_paused_until_a_person_spe
     ada.post("Carry on")
     assert "1 reply" in speaker.wake()
     assert ada.inbox() == []
+
+
+def test_the_first_wake_up_for_one_task_advises_a_claim_that_passes_over_open_tasks(ada, claude):
+    ada("work.create", title="For anyone", priority="urgent")
+    task = ada("work.create", title="For Claude", assignee="claude")["id"]
+    assert claude.wake().endswith("Call the crewroom claim tool with assigned=true.")
+    assert claude("work.claim", assigned=True)["work"]["id"] == task
+    assert claude.inbox() == []
+    assert claude("work.claim", assigned=True, slot="second")["status"] == "idle"
+
+
+def test_a_repeated_wake_up_for_a_task_names_the_inbox(realm, ada, claude):
+    ada("work.create", title="For Claude", assignee="claude")
+    assert "claim tool" in claude.wake()
+    realm.clock.advance(seconds=60)
+    assert claude.wake().endswith("Call the crewroom inbox tool.")
+
+
+def test_a_wake_up_for_a_task_and_anything_else_names_the_inbox(ada, claude):
+    ada("work.create", title="For Claude", assignee="claude")
+    ada.post("@claude but first this")
+    assert claude.wake().endswith("Call the crewroom inbox tool.")

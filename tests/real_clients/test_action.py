@@ -62,9 +62,8 @@ def test_it_is_woken_with_the_result_of_one_approved_call(
     handle = f"{client}_api"
     issue = {"tool": "create_issue", "arguments": {"title": "The build is red"}}
     model.when(
-        "Crewroom: .*assigned task",
-        tool_call("inbox"),
-        tool_call("claim", work="$prev.items.0.work"),
+        "Crewroom: .*assigned task.*claim tool with assigned=true",
+        tool_call("claim", assigned=True),
         tool_call("act", connector="tracker", label="Open an issue", **issue, work="$prev.work.id"),
         "SAY Proposed",
     )

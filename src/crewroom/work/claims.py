@@ -5,7 +5,7 @@ as completed, failed or blocked.
 from typing import Annotated
 
 from pydantic import Field
-from sqlalchemy import and_, exists, or_, select
+from sqlalchemy import Boolean, and_, exists, or_, select
 
 from crewroom.chat.access import BANNED, JOINED, access_channel
 from crewroom.chat.channels.post_permissions import require_may_participate
@@ -78,12 +78,11 @@ _READER_HAS_CLAIM_IN_SERIES = exists().where(
 _SERIES_IS_CLAIMED = Statement(
     select(_w.id).where(_w.id == param("id"), _READER_HAS_CLAIM_IN_SERIES)
 )
+_IS_OPEN_TASK = and_(_w.assignee_id.is_(None), _w.kind == WorkKind.TASK.value)
 _NEXT_FOR_MEMBER = ClaimQuery(
     lambda queued: queued.outerjoin(channels, channels.c.id == _w.channel_id).where(
         or_(_w.series_id.is_(None), ~_READER_HAS_CLAIM_IN_SERIES),
-        or_(
-            _w.assignee_id == READER, and_(_w.assignee_id.is_(None), _w.kind == WorkKind.TASK.value)
-        ),
+        or_(_w.assignee_id == READER, and_(_IS_OPEN_TASK, param("or_open", Boolean))),
         or_(_w.channel_id.is_(None), channels.c.visibility != Visibility.PRIVATE.value, JOINED),
         ~BANNED,
     )
@@ -129,6 +128,7 @@ def _unclaimed_reply(
 
 class ClaimWork(Waiting):
     work: Id | None = Field(None, description="By default the most urgent, then the oldest.")
+    assigned: bool = Field(False, description="Pick only from the items assigned to you.")
     lease: Lease | None = Field(None, description="In seconds; by default 900.")
     slot: Annotated[str, Field(max_length=40), OneLine] = Field(
         "", description="To hold several items at once, claim each under its own slot."
@@ -217,7 +217,9 @@ def claim(ctx: Context, request: ClaimWork) -> Claim:
     if request.work is not None:
         item = lock_item(ctx, request.work)
         _require_claimable(ctx, item)
-    elif not (item := _NEXT_FOR_MEMBER.lock_next(ctx, **reader_params(ctx))):
+    elif not (
+        item := _NEXT_FOR_MEMBER.lock_next(ctx, or_open=not request.assigned, **reader_params(ctx))
+    ):
         return _unclaimed_reply(ctx, ClaimStatus.IDLE, None, "Nothing is queued for you.")
     if item.attempt_id:
         return _unclaimed_reply(

@@ -45,6 +45,7 @@ class Claim(Arguments):
         AnyCase,
     ] = "take"
     work: Id | None = None
+    assigned: bool = False
     token: Name = None
     result: str | None = None
     attach: Objects = Field([], max_length=limits.PAGE)
@@ -124,7 +125,9 @@ async def _claim_item(chat: Substrate, request: Claim) -> Json:
     if (start := truncate(output["next"], _MAX_GUIDANCE_BYTES)) != output["next"]:
         changes_call = format_call("work", do="changes", work=output["work"]["id"])
         output["next"] = f"{start}\nCut short. For the reviews and the check: {changes_call}"
-    if not output["work"]:
+    if request.assigned and not output["work"]:  # as a wake-up advised, so its notice remains
+        output["next"] += " Call inbox."
+    elif not output["work"]:
         output["next"] += await _waiting_advice(chat)
     elif not output["token"]:
         output["work"] = await get_and_clear_notices(chat, "work", {"work": output["work"]["id"]})

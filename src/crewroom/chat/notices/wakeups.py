@@ -23,9 +23,10 @@ from crewroom.members.rows import MemberRow
 from crewroom.members.signals import AgentConnected
 from crewroom.members.tables import members
 from crewroom.operations.actor import Kind, Scope
+from crewroom.operations.authorization import find_refusal
 from crewroom.operations.context import Context
 from crewroom.operations.field_types import AnyCase, Input, Ref, Waiting
-from crewroom.operations.registry import operation
+from crewroom.operations.registry import find_operation, operation
 from crewroom.store.statement import Statement, in_list, param
 
 _END_OF_TIME = datetime.max.replace(tzinfo=UTC)
@@ -118,7 +119,16 @@ def _has_due_notice(ctx: Context) -> bool:
     return bool(ctx.db.column(_ANY_DUE, **times, **reader_params(ctx)))
 
 
-def _build_wakeup_text(pending: list[_PendingRow]) -> str:
+def _should_claim(ctx: Context, pending: list[_PendingRow]) -> bool:
+    """Return whether the inbox would only advise a claim, so that the agent can skip that call.
+
+    A repeated wake-up names the inbox, in case the claim did not clear the notice.
+    """
+    is_new_task = [(notice.reason, notice.woken) for notice in pending] == [(Reason.ASSIGNED, 0)]
+    return is_new_task and not find_refusal(ctx.actor, find_operation("work.claim"))
+
+
+def _build_wakeup_text(ctx: Context, pending: list[_PendingRow]) -> str:
     counts: Counter[Reason] = Counter()
     for notice in pending:
         counts[notice.reason] += notice.times
@@ -126,6 +136,7 @@ def _build_wakeup_text(pending: list[_PendingRow]) -> str:
         {_NOUNS_BY_REASON[reason]: count for reason, count in counts.items()},
         [notice.sender for notice in pending if notice.sender],
         [notice.channel for notice in pending if notice.channel and not notice.direct],
+        should_claim=_should_claim(ctx, pending),
     )
 
 
@@ -151,7 +162,7 @@ def take_wakeup(ctx: Context, _: Waiting) -> Wake:
     ctx.db.run(_RECORD_WAKEUP, ids=[notice.id for notice in pending], woken_at=ctx.now)
     repeated = [notice for notice in pending if notice.woken and notice.message_id]
     emit_delivery_changed(ctx, {notice.topic_id for notice in repeated if notice.topic_id})
-    return Wake(text=_build_wakeup_text(pending))
+    return Wake(text=_build_wakeup_text(ctx, pending))
 
 
 @operation("wake.configure", Scope.WRITE)
