@@ -1,9 +1,11 @@
 """`Transaction`, which runs statements, takes locks and collects the events to publish."""
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from sqlalchemy import BigInteger, Connection, Dialect, Table, Text, func, select
+from sqlalchemy import BigInteger, Connection, Dialect, Table, Text, func, select, true
 
 from crewroom.store.rows import Row
 from crewroom.store.statement import (
@@ -21,6 +23,9 @@ R = TypeVar("R", bound=Row)
 
 _lock_id = func.hashtextextended(param("space", Text), param("key", BigInteger))
 _LOCK = Statement(select(func.pg_advisory_xact_lock(_lock_id).label("locked")))
+_SET_PLAN_MODE = Statement(  # until the transaction ends; None restores the default
+    select(func.set_config("plan_cache_mode", param("mode", Text), true()).label("mode"))
+)
 
 
 @dataclass
@@ -100,6 +105,19 @@ class Transaction:
 
     def send_deferred(self) -> None:
         """Queue the deferred writes. Only a `PipelinedTransaction` has any."""
+
+    @contextlib.contextmanager
+    def generic_plans(self) -> Iterator[None]:
+        """Make PostgreSQL plan the block's statements once, not again for each call's values.
+
+        Use it where planning takes far longer than running, and one plan suits all values.
+        """
+        if self.dialect.name == "sqlite":
+            yield
+            return
+        self.queue(_SET_PLAN_MODE, mode="force_generic_plan")
+        yield
+        self.queue(_SET_PLAN_MODE, mode=None)
 
     def _execute(self, prepared: Prepared[Row], values: dict[str, Any]) -> Any:
         return self._cursor.execute(prepared.sql, prepared.parameters(values))

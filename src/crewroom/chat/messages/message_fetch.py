@@ -124,9 +124,9 @@ def list_messages(ctx: Context, request: ListMessages) -> Page[Message]:
     after = request.position(after) if forward else after
     if request.unread:
         first = FIRST_UNREAD_IN_TOPIC if request.topic else FIRST_UNREAD_IN_CHANNEL
-        after = max(
-            after, (ctx.db.scalar(first, place=place_id, **reader_params(ctx)) or LAST_ID) - 1
-        )
+        with ctx.db.generic_plans():
+            first_id = ctx.db.scalar(first, place=place_id, **reader_params(ctx))
+        after = max(after, (first_id or LAST_ID) - 1)
     rows = ctx.db.all(
         _list_statement(bool(request.topic), forward, request.unread, bool(since or until)),
         place=place_id,
