@@ -148,7 +148,7 @@ def test_a_run_that_a_shutdown_interrupts_is_taken_up_again(realm, ada, talk, ma
 
 def test_each_request_goes_to_policy_and_an_approval_covers_one_call(ada, talk):
     inside = {"kind": "edit", "locations": [{"path": "notes"}]}
-    command = {"kind": "execute", "title": "make", "raw_input": {"command": "make deploy"}}
+    command = {"kind": "execute", "title": "make", "rawInput": {"command": "make deploy"}}
     run = talk.start(script(["ask", inside], ["ask", command], ["ask", command]))
     assert "make deploy" in talk.question()["question"]
     talk.decide("Allow once")
@@ -330,3 +330,11 @@ def test_a_runner_with_a_persons_token_says_so_and_stops(realm, ada, machine):
     done = machine.run("runner", check=False, CREWROOM_URL=realm.url, CREWROOM_TOKEN=ada.token)
     assert done.returncode == 3
     assert "runner" in done.stderr
+
+
+def test_the_messages_of_a_new_and_a_resumed_session_fit_the_official_schema(talk):
+    inside = {"kind": "edit", "locations": [{"path": "notes"}]}
+    steps = script(["think", "Hm."], ["cost", 0.5], ["ask", inside], ["validate"])
+    common = "session/prompt session/request_permission session/update"
+    assert talk.ask(steps) == f"initialize session/new {common}"
+    assert talk.ask(steps) == f"initialize session/load {common}"

@@ -226,3 +226,27 @@ def test_a_body_may_have_a_sha_512_digest(sqlite_realm, monkeypatch):
     assert headers["content-digest"].startswith("sha-512=")
     assert signer.send(headers, body=HELLO + b" ") == (401, "bad_signature")
     assert signer.send(headers) == "ok"
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        (POST, HELLO),
+        ("/api/v1/member.me", b"{}"),
+        ("/api/v1/tools", b"{}"),
+        ("/api/v1/tools", b'{"name": "read", "arguments": {"channel": "general"}}'),
+    ],
+)
+def test_a_revoked_token_is_refused_at_once_and_then_stores_no_nonce(sqlite_realm, path, body):
+    ada = sqlite_realm.person("ada", "owner")
+    signer = Signer(ada)
+
+    def send():
+        headers = signer.headers(path=path, body=body)
+        return request(sqlite_realm, "POST", path, body, signer.token, **headers).status
+
+    assert send() == 200
+    ada("credential.revoke", credential=max(each["id"] for each in ada.items("credential.list")))
+    assert send() == 401
+    stored = sqlite_realm.rows("nonces")
+    assert (send(), sqlite_realm.rows("nonces")) == (401, stored)

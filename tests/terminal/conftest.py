@@ -57,8 +57,10 @@ class Desk:
 
 @pytest.fixture
 def ada(machine):
-    token = machine.token("ada", "--role", "owner", "--decide")
-    return Observer(Transport(machine.serve().url, token), timeout=60)
+    secret = machine.serve().owner_link().partition("#")[2]
+    account = {"secret": secret, "handle": "ada", "password": "for one test only"}
+    token = Transport(machine.url).call("invitation.accept", account)["token"]
+    return Observer(Transport(machine.url, token), timeout=60)
 
 
 @pytest.fixture

@@ -66,7 +66,7 @@ class Dispatcher:
         self.servers = 1  # on this database, as last counted
         self._clock = clock
         self._authenticate = authenticate
-        self._recent_callers = RecentCallers()
+        self.recent_callers = RecentCallers()
         self._slow_reads = Turns(_SLOW_READS)
         self._large_replies = Turns(1)
         self._write_limiter = RateLimiter(write_rate, "writes")
@@ -91,12 +91,11 @@ class Dispatcher:
         `address` is the client's IP address, by which anonymous calls are rate limited.
         """
         operation = find_operation(name)
-        with self._recent_callers.forgetting_if_refused(token):
-            try:
-                return await self._call(operation, arguments, token, idempotency_key, address)
-            except NeedsWrite:
-                writing = replace(operation, writes=True)
-                return await self._call(writing, arguments, token, None, address)
+        try:
+            return await self._call(operation, arguments, token, idempotency_key, address)
+        except NeedsWrite:
+            writing = replace(operation, writes=True)
+            return await self._call(writing, arguments, token, None, address)
 
     async def _call(
         self,
@@ -115,12 +114,12 @@ class Dispatcher:
 
         is_quick = _is_quick_to_prepare(operation, arguments)
         admit = partial(self._admit_call, operation, arguments, token, idempotency_key)
-        if is_quick and operation.writes and (actor := self._recent_callers.find(token)):
+        if is_quick and operation.writes and (actor := self.recent_callers.find(token)):
             try:
                 call = await self._prepare_as_remembered(operation, token, actor, admit)
                 return await self._complete_call(call, address)
             except CallerChanged:
-                self._recent_callers.forget(token)
+                self.recent_callers.forget(token)
         read = self.store.read_inline if is_quick else self.store.read
         call = await read(
             lambda db: self._prepare_call(
@@ -128,7 +127,7 @@ class Dispatcher:
             )
         )
         if is_quick:
-            self._recent_callers.remember(token, call.actor)
+            self.recent_callers.remember(token, call.actor)
         return await self._complete_call(call, address)
 
     async def _call_read(self, operation: Operation, arguments: Any, token: str | None) -> Output:
@@ -195,14 +194,16 @@ class Dispatcher:
 
     async def identify(self, token: str | None) -> Actor:
         """Authenticate a token and return its actor."""
-        with self._recent_callers.forgetting_if_refused(token):
-            return await self.system_read_inline(lambda ctx: self._authenticate(ctx, token))
+        return await self.system_read_inline(lambda ctx: self._authenticate(ctx, token))
 
-    async def find_public_key(self, token: str) -> str | None:
-        """Return the key that a token is bound to. It never changes, so it may be remembered."""
-        if (actor := self._recent_callers.find(token)) is None:
-            self._recent_callers.remember(token, actor := await self.identify(token))
-        return actor.public_key
+    async def recall(self, token: str | None) -> Actor:
+        """Return the actor that a token last identified, although it may be revoked since.
+
+        Use it only for what never changes: the token's member, run and public key.
+        """
+        if (actor := self.recent_callers.find(token)) is None:
+            self.recent_callers.remember(token, actor := await self.identify(token))
+        return actor
 
     async def system_write(self, work: Callable[[Context], T]) -> T:
         """Run a function in a write transaction, with the operator's authority."""

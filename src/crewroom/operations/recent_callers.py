@@ -1,14 +1,10 @@
 """Remembers whom each token last identified, so that a write is authenticated only once.
 
-A remembered caller allows nothing. It serves only to check the signature of a call, and to validate
-and count the call. The transaction authenticates the token again, and starts the call over if the
+A remembered caller allows nothing. It serves only to check a call's signature, and to validate and
+count the call. The transaction authenticates the token again, and starts the call over if the
 caller differs.
 """
 
-import contextlib
-from collections.abc import Iterator
-
-from crewroom.kernel.errors import Unauthenticated
 from crewroom.kernel.vault import digest
 from crewroom.operations.actor import Actor, VerifiedToken
 
@@ -38,13 +34,5 @@ class RecentCallers:
         self._actors[_key(token)] = actor
 
     def forget(self, token: str | None) -> None:
-        self._actors.pop(_key(token), None)
-
-    @contextlib.contextmanager
-    def forgetting_if_refused(self, token: str | None) -> Iterator[None]:
-        """Forget a token that no longer works, so that its next request stores no nonce."""
-        try:
-            yield
-        except Unauthenticated:
-            self.forget(token)
-            raise
+        for is_verified in (False, True):
+            self._actors.pop((digest(token or ""), is_verified), None)

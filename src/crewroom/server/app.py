@@ -10,12 +10,13 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from crewroom.kernel.errors import NotFound
+from crewroom.kernel.errors import NotFound, Refusal
 from crewroom.operations.dispatch import Dispatcher
 from crewroom.operations.registry import OPERATIONS
 from crewroom.server.api import call_operation
 from crewroom.server.event_stream import stream_events
 from crewroom.server.health import health, readiness
+from crewroom.server.http_requests import bearer_token
 from crewroom.server.incoming_webhooks import receive_webhook
 from crewroom.server.large_bodies import LargeBodies
 from crewroom.server.mcp import McpEndpoint
@@ -40,13 +41,21 @@ class _Application(Starlette):
     """Starlette without its two layers for errors, which `SecurityMiddleware` replaces."""
 
     def build_middleware_stack(self) -> ASGIApp:
-        return SecurityMiddleware(self._route, self.state.public_url, self.state.host)
+        return SecurityMiddleware(self._handle, self.state.public_url, self.state.host)
+
+    async def _handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await self._route(scope, receive, send)
+        except Refusal:  # if the token is revoked, its next request must not even store a nonce
+            self.state.dispatcher.recent_callers.forget(bearer_token(Request(scope)))
+            raise
 
     async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
         name = scope["path"].removeprefix("/api/v1/")
-        if scope["method"] == "POST" and name in OPERATIONS:  # most requests: skip the router
+        handle = call_operation if name in OPERATIONS else _run_tool if name == "tools" else None
+        if handle and scope["method"] == "POST":  # most requests: skip the router
             scope["path_params"] = {"name": name}
-            response = await call_operation(Request(scope, receive))
+            response = await handle(Request(scope, receive))
             return await response(scope, receive, send)
         try:
             await self.router(scope, receive, send)
@@ -62,7 +71,6 @@ def build_app(
     app = _Application(
         routes=[
             Route("/api/v1/reload", reload_settings, methods=["POST"]),
-            Route("/api/v1/tools", _run_tool, methods=["POST"]),
             Route("/api/v1/{name}", call_operation, methods=["POST"]),
             Route("/api/v1/events", stream_events),
             Route("/mcp", McpEndpoint(dispatcher)),

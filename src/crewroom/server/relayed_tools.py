@@ -113,11 +113,12 @@ async def run_tool(request: Request) -> Response:
     token, body = await read_token_and_body(request)
     dispatcher: Dispatcher = request.app.state.dispatcher
     operations = _Operations(request, token)
-    chat = ServerChat(dispatcher, token, await dispatcher.identify(token), operations.call)
+    chat = ServerChat(dispatcher, token, await dispatcher.recall(token), operations.call)
     match parse_body(body):
         case {"name": str(name), "arguments": dict(arguments)}:
             result = await catalog.call_tool(chat, name, arguments)
         case dict(fields) if not fields:
+            await dispatcher.identify(token)  # a tool's operations do this, but a list has none
             result = await catalog.list_tools(chat)
         case _:
             raise Invalid("Give a tool's name and its arguments, or nothing to list the tools.")

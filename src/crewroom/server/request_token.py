@@ -21,7 +21,7 @@ async def read_token_and_body(
         claimed = VerifiedToken(token)  # returned only once the signature has been verified
         if read_large_body:
             await dispatcher.identify(claimed)
-        if public_key := await dispatcher.find_public_key(claimed):
+        if public_key := (await dispatcher.recall(claimed)).public_key:
             return claimed, await read_signed_body(request, public_key, read)
     if read_large_body:
         await dispatcher.identify(token)  # never buffer a large body for an unknown caller

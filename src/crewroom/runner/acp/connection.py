@@ -1,7 +1,7 @@
 """Exchanges JSON-RPC messages with an agent's process, one on each line.
 
-The ACP library's schema takes most of a second to load, and the session uses none of it. The tests'
-agents are built on that library.
+The ACP library's schema takes most of a second to load, and the session uses none of it. The tests
+check the messages against that schema.
 """
 
 import asyncio
