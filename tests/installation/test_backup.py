@@ -8,6 +8,7 @@ import zipfile
 from random import Random
 
 import pytest
+import structlog
 from sqlalchemy import inspect
 
 from crewroom.chat.messages.message_delete import purge_deleted_messages
@@ -280,8 +281,10 @@ def test_an_upgrade_takes_a_backup_first_which_the_new_release_restores(
     monkeypatch.setattr(database, "REVISIONS", (*database.REVISIONS, "next"))
     for module in (database, backup_restore):
         monkeypatch.setattr(module, "migrate", with_one_more)
-    realm.start()
+    with structlog.testing.capture_logs() as logs:
+        realm.start()
     (archive,) = realm.home.glob("before-upgrade-from-*.zip")
+    assert [entry["backup"] for entry in logs if "upgrading" in entry["event"]] == [str(archive)]
     with zipfile.ZipFile(archive) as zipped:
         assert b"Old news" in zipped.read("tables/messages.jsonl").partition(b"<p>")[0]
     restore(new := new_realm(), archive, realm)

@@ -2,6 +2,7 @@
 
 import signal
 
+from tests.cli.repositories import commit_files
 from tests.realms import eventually
 from tests.runner.environments import shell
 
@@ -54,6 +55,21 @@ def test_sessions_side_by_side_have_their_own_files_and_resolve_a_conflict(desk,
     desk.run("echo 3 > cart.py", "--resume", 2)
     assert merge(theirs["work"])
     assert (desk.folder / "cart.py").read_text() == "3\n"
+
+
+def test_the_agents_copy_of_the_target_catches_up_once_git_can_move_it(desk):
+    desk.add_workspace()
+    # The hook refuses the first move of a branch, as git does while that branch is checked out.
+    refuse_once = 'test $1 != prepared || ! rm "$(git rev-parse --git-dir)/busy"'
+    set_up = (
+        'cd "$(git rev-parse --git-dir)"; mkdir -p hooks; touch busy; '
+        f"echo '{refuse_once}' > hooks/reference-transaction; chmod +x hooks/*; cd - > /dev/null"
+    )
+    wait_for_main = "until git cat-file -e main:tax.py; do sleep 0.2; done"
+    session = desk.hold(set_up, then=f'{wait_for_main}; ls "$(git rev-parse --git-dir)"')
+    commit_files(desk.folder, {"tax.py": ""})
+    listed = session.communicate(timeout=60)[0].split()
+    assert ("HEAD" in listed, "busy" in listed) == (True, False)
 
 
 def test_an_agent_submits_its_task_while_it_runs_and_later_work_is_a_new_one(desk, ada, merge):

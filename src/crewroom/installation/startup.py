@@ -3,7 +3,8 @@
 import contextlib
 import dataclasses
 import fcntl
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
+from pathlib import Path
 
 from sqlalchemy import Connection
 from sqlalchemy.exc import OperationalError
@@ -139,12 +140,20 @@ def _parts_from_settings(settings: Settings) -> list[object]:
 
 
 @contextlib.asynccontextmanager
-async def open_realm(settings: Settings, clock: Clock = system_clock) -> AsyncIterator[Dispatcher]:
-    """Open the realm, creating or migrating it if necessary, and yield its dispatcher."""
+async def open_realm(
+    settings: Settings,
+    clock: Clock = system_clock,
+    on_upgrade: Callable[[Path], None] = lambda _: None,
+) -> AsyncIterator[Dispatcher]:
+    """Open the realm, creating or migrating it if necessary, and yield its dispatcher.
+
+    Before a migration, `on_upgrade` is given the path of the backup that is about to be written.
+    """
     make_home(settings)
     refuse_lost_database(settings)
     store = await open_store(
-        settings.database_url, lambda connection: back_up_for_upgrade(connection, settings)
+        settings.database_url,
+        lambda connection: back_up_for_upgrade(connection, settings, on_upgrade),
     )
     try:
         with explain_database_errors(store.engine):

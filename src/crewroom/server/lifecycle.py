@@ -7,6 +7,7 @@ import json
 import resource
 import socket
 from collections.abc import AsyncIterator
+from pathlib import Path
 from typing import Any
 
 import structlog
@@ -43,7 +44,10 @@ async def run_server(
     """
     raise_open_file_limit()
     with lock_home(settings), _listen(settings) as listener:
-        async with open_realm(settings, clock) as dispatcher, contextlib.AsyncExitStack() as stack:
+        async with (
+            open_realm(settings, clock, _log_upgrade) as dispatcher,
+            contextlib.AsyncExitStack() as stack,
+        ):
             await dispatcher.system_write(end_invalid_grants)
             app = build_app(dispatcher, settings.public_url, settings.host, settings.home)
             app.state.reloader = reloader = SettingsReloader(dispatcher, settings, options or {})
@@ -78,6 +82,10 @@ async def run_server(
                     dispatcher.drain()
                     await server_task
     log.info("stopped")
+
+
+def _log_upgrade(backup: Path) -> None:
+    log.warning("upgrading the database, which takes a while if it is large", backup=str(backup))
 
 
 def raise_open_file_limit() -> None:

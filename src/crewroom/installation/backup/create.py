@@ -1,6 +1,7 @@
 """Creates a backup. It reads a database of any release without migrating or changing it."""
 
 import contextlib
+from collections.abc import Callable
 from pathlib import Path
 
 from sqlalchemy import Connection
@@ -59,8 +60,11 @@ def back_up(settings: Settings, path: Path, progress: Progress) -> tuple[Manifes
     )
 
 
-def back_up_for_upgrade(connection: Connection, settings: Settings) -> None:
+def back_up_for_upgrade(
+    connection: Connection, settings: Settings, announce: Callable[[Path], None]
+) -> None:
     path = settings.home / f"before-upgrade-from-{read_schema_revision(connection)}.zip"
+    announce(path)
     _write_backup(connection, settings, path, lambda *_: None)
 
 

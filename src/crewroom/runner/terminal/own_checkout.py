@@ -65,8 +65,10 @@ def following_target(checkout: Checkout) -> Iterator[None]:
         while not ended.wait(_TARGET_INTERVAL):
             with contextlib.suppress(RunError, OSError):
                 if (tip := workspace.repository.resolve(ref) or known) != known:
-                    known, line = tip, shlex.join(["git", "branch", "-f", target, tip])
-                    clone.sandbox.run_shell(line, clone.tree, lambda _: None)
+                    line = shlex.join(["git", "branch", "-f", target, tip])
+                    # This fails while the agent has the branch checked out, and is tried again.
+                    if clone.sandbox.run_shell(line, clone.tree, lambda _: None) == 0:
+                        known = tip
 
     follower = threading.Thread(target=follow, daemon=True)
     follower.start()
