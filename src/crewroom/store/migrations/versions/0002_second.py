@@ -10,6 +10,7 @@ from crewroom.store.migrations.second import (
     inclusions,
     inputs,
     members,
+    message_statistics,
     old_worktrees,
     outside_text,
     push,
@@ -46,3 +47,4 @@ def upgrade() -> None:
     backlogs.upgrade()
     outside_text.upgrade()
     old_worktrees.upgrade()
+    message_statistics.upgrade()
